@@ -1,0 +1,6 @@
+"""Tables of ratings: sources, cleaning, the history split and contexts."""
+
+from mocrb.ratings.load import load_ratings
+from mocrb.ratings.table import Ratings
+
+__all__ = ["Ratings", "load_ratings"]

@@ -1,0 +1,16 @@
+"""Where data is looked for and cached."""
+
+import os
+from pathlib import Path
+
+
+def data_dir() -> Path | None:
+    """The folder, perhaps read-only, that is searched before any download."""
+    folder = os.environ.get("MOCRB_DATA_DIR")
+    return Path(folder) if folder else None
+
+
+def cache_dir() -> Path:
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("MOCRB_CACHE_DIR") or user_cache_path("mocrb"))

@@ -1,0 +1,73 @@
+"""Which ratings are scored, and which are the history that contexts may be built from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mocrb import InputError
+from mocrb.ratings.table import Ratings
+
+MIN_HISTORY_SHARE = 0.1  # of the scored users' ratings
+MOVED_SHARE = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Users and items are renumbered, the scored ones first."""
+
+    scored: np.ndarray  # (n,) bool per row
+    users: np.ndarray  # (n,) new number per row
+    items: np.ndarray
+    user_order: np.ndarray  # the table's position of each new number
+    item_order: np.ndarray
+    n_users: int  # scored
+    n_items: int
+    n_moved: int  # ratings that passed the filter and went to the history
+
+
+def split_ratings(ratings: Ratings) -> Split:
+    """The paper's filter, once for users and once for items. It never looks at a rating's value."""
+    user_counts = np.bincount(ratings.users, minlength=len(ratings.user_ids))
+    is_scored_user = user_counts >= ratings.min_user_ratings
+    if ratings.anonymous is not None:
+        is_scored_user &= ~ratings.anonymous
+    by_scored_user = is_scored_user[ratings.users]
+    item_counts = np.bincount(ratings.items[by_scored_user], minlength=len(ratings.item_ids))
+    is_scored_item = item_counts >= ratings.min_item_ratings
+    scored = by_scored_user & is_scored_item[ratings.items]
+    if not scored.any():
+        raise InputError(
+            f"{ratings.name}: no rating passes the filter. It keeps users with at least "
+            f"{ratings.min_user_ratings} ratings (the most here is {user_counts.max(initial=0)}), then items "
+            f"with at least {ratings.min_item_ratings} of those (the most is {item_counts.max(initial=0)}). "
+            "Lower min_user_ratings or min_item_ratings."
+        )
+    is_scored_user &= np.bincount(ratings.users[scored], minlength=len(is_scored_user)) > 0
+
+    n_filtered = int(scored.sum())
+    if n_filtered > (1 - MIN_HISTORY_SHARE) * by_scored_user.sum():
+        scored[_earliest_rows(ratings, np.flatnonzero(scored))] = False
+
+    user_order, item_order = (np.argsort(~each, kind="stable") for each in (is_scored_user, is_scored_item))
+    return Split(
+        scored=scored,
+        users=np.argsort(user_order)[ratings.users],
+        items=np.argsort(item_order)[ratings.items],
+        user_order=user_order,
+        item_order=item_order,
+        n_users=int(is_scored_user.sum()),
+        n_items=int(is_scored_item.sum()),
+        n_moved=n_filtered - int(scored.sum()),
+    )
+
+
+def _earliest_rows(ratings: Ratings, rows: np.ndarray) -> np.ndarray:
+    """The first fifth of each user's `rows`: by date, and by a fixed random order within equal dates."""
+    rows = rows[
+        np.lexsort((ratings.items[rows], ratings.users[rows]))
+    ]  # the file's row order must not matter
+    users = ratings.users[rows]
+    dates = np.zeros(len(rows)) if ratings.dates is None else ratings.dates[rows]
+    rows = rows[np.lexsort((np.random.default_rng(0).random(len(rows)), dates, users))]
+    place = np.arange(len(rows)) - np.searchsorted(users, users)
+    return rows[place < np.round(MOVED_SHARE * np.bincount(users))[users]]

@@ -1,0 +1,21 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """The tests neither read nor fill the user's cache."""
+    os.environ["MOCRB_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    if not os.environ.get("MOCRB_DATA_DIR"):
+        pytest.skip("needs third-party data: set MOCRB_DATA_DIR")
+    return Path(os.environ["MOCRB_DATA_DIR"])
