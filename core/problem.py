@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -104,22 +105,22 @@ class Problem:
         if context is not None and (np.shape(context) != shape or not np.isfinite(context).all()):
             raise InputError(f"{name} must hold finite numbers in the shape {shape}; it is {context.shape}")
 
-    @property
+    @cached_property
     def n_users(self) -> int:
         return len(self.user_ids)
 
-    @property
+    @cached_property
     def n_items(self) -> int:
         return len(self.item_ids)
 
-    @property
+    @cached_property
     def n_objectives(self) -> int:
         return len(self.objectives)
 
-    @property
+    @cached_property
     def item_context_width(self) -> int:
         return 0 if self.item_context is None else self.item_context.shape[-1]
 
-    @property
+    @cached_property
     def user_context_width(self) -> int:
         return self.context_width - self.item_context_width

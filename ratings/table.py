@@ -52,6 +52,15 @@ class Ratings:
         """(n, I), with the overall rating in place of an aspect that was left out."""
         return np.where(np.isnan(self.aspects), self.overall[:, None], self.aspects)
 
+    @property
+    def summary(self) -> tuple[str, ...]:
+        return (
+            f"data: {self.name}" + (" (SIMULATED: these are not real ratings)" if self.simulated else ""),
+            *self.notes,
+            f"table: {len(self):,} ratings by {len(self.user_ids):,} users of {len(self.item_ids):,} items",
+            f"scale: {self.scale[0]:g} to {self.scale[1]:g}; a click is above {self.click_threshold:g}",
+        )
+
     @cached_property
     def checksum(self) -> str:
         """SHA-256 of everything that can change a result, however the file spelled it."""

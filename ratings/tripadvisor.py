@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from mocrb import InputError
+from mocrb.ratings.aliases import merge_aliases
 from mocrb.ratings.locations import cache_dir, data_dir
 from mocrb.ratings.table import Ratings
 
@@ -26,7 +27,6 @@ CHECKSUMS = {
 }
 # The number of each aspect's files, in the paper's order. Number 0 is the overall rating.
 ASPECT_FILES = {"value": 1, "rooms": 3, "location": 4, "cleanliness": 5, "service": 2}
-MIN_SHARED_RATINGS = 3
 
 
 def load_tripadvisor() -> Ratings:
@@ -40,7 +40,9 @@ def load_tripadvisor() -> Ratings:
     accounts, hotels = (index.astype(np.int64) for index in matrices[0].sorted_indices().nonzero())
     stars = np.column_stack([np.ravel(matrix[accounts, hotels]) for matrix in matrices]).astype(np.float64)
 
-    people = merge_accounts(accounts, hotels, stars)[accounts]
+    # Left apart, one account of a reviewer would give away the scored ratings of another.
+    reviews = np.ravel_multi_index((hotels, *stars.astype(np.int64).T), (hotels.max() + 1, *[6] * len(matrices)))
+    people = merge_aliases(accounts, reviews)[accounts]
     # Rows are in account order, so the first row of a pair is the lowest id's.
     _, kept = np.unique(people * (hotels.max() + 1) + hotels, return_index=True)
     user_ids, users = np.unique(people[kept], return_inverse=True)
@@ -62,27 +64,6 @@ def load_tripadvisor() -> Ratings:
             f"{n_accounts - len(user_ids):,} duplicate accounts are merged",
         ),
     )
-
-
-def merge_accounts(accounts: np.ndarray, hotels: np.ndarray, stars: np.ndarray) -> np.ndarray:
-    """For each account number, the lowest number among the accounts of the same reviewer.
-
-    Two accounts are one reviewer if they share three identical ratings that make up at least half of the
-    smaller one. Left apart, each would give away the other's scored ratings.
-    """
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    columns = np.column_stack([hotels, stars]).astype(np.int64).T
-    _, review = np.unique(np.ravel_multi_index(tuple(columns), columns.max(axis=1) + 1), return_inverse=True)
-    wrote = coo_array((np.ones(len(review)), (accounts, review))).tocsr()
-    shared = (wrote @ wrote.T).tocoo()
-    sizes = np.bincount(accounts)
-    smaller = np.minimum(sizes[shared.row], sizes[shared.col])
-    shared.data = (shared.data >= MIN_SHARED_RATINGS) & (2 * shared.data >= smaller)
-    shared.eliminate_zeros()
-    _, reviewer = connected_components(shared, directed=False)
-    return np.unique(reviewer, return_index=True)[1][reviewer]
 
 
 def _find(name: str) -> Path:

@@ -1,0 +1,50 @@
+"""Agents by name, and from files."""
+
+from pathlib import Path
+from typing import Any
+
+from mocrb import InputError, Problem
+from mocrb.agents.base import Agent
+from mocrb.agents.linucb import LinUcb
+from mocrb.agents.mou_ucb import MouUcb
+from mocrb.agents.popularity import Popularity
+from mocrb.agents.random import Random
+from mocrb.agents.ranked_epsilon_greedy import RankedEpsilonGreedy
+from mocrb.agents.ranked_linucb import RankedLinUcb
+from mocrb.agents.ranked_pucb1 import RankedPucb1
+from mocrb.agents.saving import SavedAgent, read_agent
+from mocrb.agents.shared_lints import SharedLinTs
+
+_PAPER = (MouUcb, RankedLinUcb, RankedPucb1, RankedEpsilonGreedy)
+AGENTS: dict[str, type[Agent]] = {cls.key: cls for cls in (*_PAPER, LinUcb, SharedLinTs, Popularity, Random)}
+
+
+def agent_class(name: str) -> type[Agent]:
+    if name not in AGENTS:
+        raise InputError(f"there is no agent {name!r}; choose from {', '.join(AGENTS)}")
+    return AGENTS[name]
+
+
+def make_agent(name: str, problem: Problem, seed: int | None = None, **settings: Any) -> Agent:
+    return agent_class(name)(problem, seed, **settings)
+
+
+def load_agent(path: str | Path, cls: type[Agent] | None = None) -> Agent:
+    """Open what `Agent.save` wrote, or a run's folder.
+
+    An agent of your own class needs that class as `cls`: a file never decides what is imported.
+    """
+    return revive(read_agent(Path(path)), cls)
+
+
+def revive(saved: SavedAgent, cls: type[Agent] | None = None) -> Agent:
+    if cls is None and saved.name not in AGENTS:
+        raise InputError(f"the saved agent is a {saved.name!r}, which is not built in; pass its class too")
+    agent = (cls or AGENTS[saved.name])(saved.problem, 0, **saved.settings)
+    if agent.name != saved.name:
+        raise InputError(f"the saved agent is a {saved.name!r}, not a {agent.name!r}")
+    try:
+        agent.restore(saved.state)
+    except (KeyError, ValueError, IndexError, RuntimeError) as error:
+        raise InputError(f"the saved state is damaged, or does not fit a {agent.name!r} ({error})") from error
+    return agent

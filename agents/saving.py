@@ -1,0 +1,61 @@
+"""An agent's file: its name, settings and ids as JSON, and its contexts, history and state as arrays."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from mocrb import History, InputError, Problem
+from mocrb.problem import Scaling
+from mocrb.storage import Arrays, nest, read_arrays, unnest, write_arrays
+
+# In a run's folder: the finished agent, and the latest one of a run that has not finished.
+AGENT_FILE, CHECKPOINT_FILE = "agent.npz", "checkpoint.npz"
+_LABELS = ("user_ids", "item_ids", "objectives", "slate_size", "context_width")
+
+
+class SavedAgent(NamedTuple):
+    name: str
+    settings: dict[str, Any]
+    problem: Problem
+    state: Arrays
+    extra: Arrays  # what its owner keeps with it: a run's progress, or live use's newcomers
+
+
+def write_agent(path: Path, saved: SavedAgent) -> None:
+    problem = saved.problem
+    labels = {name: getattr(problem, name) for name in _LABELS}
+    header = {"agent": saved.name, "settings": saved.settings, "problem": labels}
+    arrays = nest("state", saved.state) | nest("extra", saved.extra) | nest("history", vars(problem.history))
+    for side in ("user", "item"):
+        if (context := getattr(problem, f"{side}_context")) is not None:
+            arrays[f"{side}_context"] = context
+        if scaling := getattr(problem, f"{side}_scaling"):
+            arrays |= nest(f"{side}_scaling", dataclasses.asdict(scaling))
+    write_arrays(path / AGENT_FILE if path.is_dir() else path, "agent", header, arrays)
+
+
+def read_agent(path: Path) -> SavedAgent:
+    if path.is_dir():
+        path /= CHECKPOINT_FILE if (path / CHECKPOINT_FILE).exists() else AGENT_FILE
+    header, arrays = read_arrays(path, "agent")
+    try:
+        problem = Problem(
+            **header["problem"],
+            user_context=arrays.get("user_context"),
+            item_context=arrays.get("item_context"),
+            history=History(**unnest("history", arrays)),
+            user_scaling=_scaling(unnest("user_scaling", arrays)),
+            item_scaling=_scaling(unnest("item_scaling", arrays)),
+        )
+        state, extra = unnest("state", arrays), unnest("extra", arrays)
+        return SavedAgent(header["agent"], header["settings"], problem, state, extra)
+    except (KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged: a part of it is missing ({error})") from error
+
+
+def _scaling(arrays: Arrays) -> Scaling | None:
+    if not arrays:
+        return None
+    return Scaling(
+        tuple(arrays["names"].tolist()), arrays["mean"], arrays["weight"], float(arrays["divisor"])
+    )

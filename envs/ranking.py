@@ -1,0 +1,78 @@
+"""The Gymnasium environment that every world is played through."""
+
+from typing import Any, ClassVar
+
+import gymnasium
+import numpy as np
+
+from mocrb import Feedback, InputError
+from mocrb.envs import rendering
+from mocrb.envs.episodes import Episodes
+from mocrb.envs.world import World
+
+
+class RankingEnv(gymnasium.Env[dict[str, Any], np.ndarray]):
+    """Each step, a uniformly drawn user is shown a list of K of the A items.
+
+    Observation: `user`; `user_context` (I, W); `available` (A,); and, unless `observation="compact"`,
+    `contexts` (A, I, width), which is `user_context` followed by `problem.item_context`.
+
+    Action: K item indices, best first. A repeated or unavailable item earns nothing. A wrong shape, a
+    fraction or an index out of range raises `InputError` and changes nothing.
+
+    Reward: the number of clicks; with `vector_reward`, the (I,) sum of the revealed aspect rewards.
+
+    Info: `clicks`, `revealed` and `shown`, each (K,) bool, and `aspect_rewards` (K, I).
+
+    An episode is truncated after `trials` steps and never terminates. `reset` restores every item.
+    """
+
+    metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 2}  # noqa: RUF012
+    world_class: ClassVar[type[World]]
+
+    def __init__(self, render_mode: str | None = None, **options: Any) -> None:
+        if render_mode not in (None, *self.metadata["render_modes"]):
+            raise InputError(f"render_mode must be 'ansi' or 'rgb_array', not {render_mode!r}")
+        self.render_mode = render_mode
+        self.options = self.world_class.Options.of(type(self).__name__, **options)
+        self.world = self.world_class(self.options)
+        self.problem = self.world.problem
+        self.episodes = Episodes(self.world, self.options, 1)
+        self.observation_space, self.action_space, self.reward_space = self.episodes.spaces()
+        self.reward_dim = self.problem.n_objectives
+        self._active = np.ones(1, bool)
+        self._last: rendering.Visit | None = None
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        super().reset(seed=seed)
+        self.episodes.restart(0, self.np_random)
+        self._last = None
+        return self.episodes.observe(0), {}
+
+    def step(self, action: np.ndarray) -> tuple[dict[str, Any], Any, bool, bool, dict[str, Any]]:
+        episodes, options = self.episodes, self.options
+        slates, user = episodes.slates(action, (options.slate_size,)), episodes.users.item()
+        info = episodes.step(slates, self._active, 0)
+        self._user, self._slate = user, slates[0]
+        trial = episodes.trials.item()
+        if self.render_mode:
+            self._last = rendering.Visit(trial, user, slates[0].copy(), Feedback.from_info(info))
+        if options.vector_reward:
+            reward = info["aspect_rewards"].sum(axis=0, dtype=np.float32)
+        else:
+            reward = float(np.count_nonzero(info["clicks"]))
+        return episodes.observe(0), reward, False, trial >= options.trials, info
+
+    @property
+    def last_trial(self) -> tuple[int, np.ndarray, np.ndarray]:
+        """For metrics, never for an agent: the last step's user, list, and row of `clicks.ASSESSMENT`."""
+        return self._user, self._slate, self.episodes.assessment[0]
+
+    def render(self) -> Any:
+        """The last list with its clicks and stars, as text or as an image."""
+        if self.render_mode is None:
+            return None
+        draw = rendering.as_text if self.render_mode == "ansi" else rendering.as_image
+        return draw(self.world, self._last)

@@ -1,0 +1,126 @@
+"""Many episodes in one batched step, with the results that `SyncVectorEnv` would give."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from gymnasium.error import ResetNeeded
+from gymnasium.utils import seeding
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from mocrb import Feedback, InputError
+from mocrb.envs import rendering
+from mocrb.envs.episodes import Episodes
+from mocrb.envs.ranking import RankingEnv
+from mocrb.limits import require_memory
+
+_ALL = slice(None)
+
+
+class VectorRankingEnv(VectorEnv[dict[str, Any], np.ndarray, np.ndarray]):
+    """`num_envs` copies of a `RankingEnv`, which takes the remaining options."""
+
+    single_class: ClassVar[type[RankingEnv]]
+
+    def __init__(
+        self, num_envs: int = 1, autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP, **options: Any
+    ) -> None:
+        if num_envs < 1:
+            raise InputError(f"num_envs must be at least 1, not {num_envs}")
+        single = self.single_class(**options)
+        self.num_envs, self.autoreset_mode = num_envs, AutoresetMode(autoreset_mode)
+        self.metadata = single.metadata | {"autoreset_mode": self.autoreset_mode}
+        self.render_mode, self.options, self.world = single.render_mode, single.options, single.world
+        self.problem, self.reward_space, self.reward_dim = (
+            single.problem,
+            single.reward_space,
+            single.reward_dim,
+        )
+        # A batched Box holds two bounds and two masks beside each observation.
+        numbers = sum(np.size(each) for each in single.episodes.observe(0).values())
+        require_memory(num_envs * (14 * numbers + single.episodes.clicked.size), f"{num_envs} environments")
+        self.single_observation_space, self.single_action_space = (
+            single.observation_space,
+            single.action_space,
+        )
+        self.observation_space = batch_space(single.observation_space, num_envs)
+        self.action_space = batch_space(single.action_space, num_envs)
+
+        self.episodes = Episodes(self.world, self.options, num_envs)
+        self._rngs: dict[int, np.random.Generator] = {}
+        self._ended = np.zeros(num_envs, bool)
+        self._last: list[rendering.Visit | None] = [None] * num_envs
+
+    def reset(
+        self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Copy n gets `seed + n`, or its entry of a list. `options["reset_mask"]` resets only some."""
+        seeds: Sequence[int | None] = [None] * self.num_envs
+        if seed is not None:
+            seeds = range(seed, seed + self.num_envs) if isinstance(seed, int) else seed
+        mask = (options or {}).get("reset_mask", np.ones(self.num_envs, bool))
+        if len(seeds) != self.num_envs or len(mask) != self.num_envs:
+            raise InputError(f"a list of seeds, or a reset_mask, needs {self.num_envs} entries")
+        for n in np.flatnonzero(mask).tolist():
+            if seeds[n] is not None or n not in self._rngs:
+                self._rngs[n] = seeding.np_random(seeds[n])[0]
+        self._restart(mask)
+        return self.episodes.observe(_ALL), {}
+
+    def step(self, actions: np.ndarray) -> tuple[dict[str, Any], np.ndarray, np.ndarray, np.ndarray, dict]:
+        episodes, active = self.episodes, ~self._ended
+        if len(self._rngs) < self.num_envs or (
+            self.autoreset_mode is AutoresetMode.DISABLED and not active.all()
+        ):
+            raise ResetNeeded("call reset before step")
+        slates, users = (
+            episodes.slates(actions, (self.num_envs, self.options.slate_size)),
+            episodes.users.copy(),
+        )
+        info = episodes.step(slates, active, _ALL)
+        if self.render_mode:
+            feedback = map(Feedback._make, zip(*Feedback.from_info(info), strict=True))
+            self._last = list(map(rendering.Visit, episodes.trials.tolist(), users, slates.copy(), feedback))
+        if self.options.vector_reward:
+            rewards = np.where(active[:, None], info["aspect_rewards"].sum(axis=1, dtype=np.float32), 0)
+        else:
+            rewards = info["clicks"].sum(axis=1, dtype=np.float64)
+
+        self._restart(self._ended)
+        self._ended = episodes.trials >= self.options.trials
+        truncated = self._ended.copy()
+        if self.autoreset_mode is AutoresetMode.SAME_STEP and truncated.any():
+            final = np.full(self.num_envs, None)
+            observed = episodes.observe(_ALL)
+            for n in np.flatnonzero(truncated):
+                final[n] = {name: batch[n] for name, batch in observed.items()}
+            ending = _masked({"final_obs": final}, truncated)
+            ending |= {"final_info": _masked(info, truncated), "_final_info": truncated.copy()}
+            info = _masked(info, ~truncated) | ending
+            self._restart(truncated)
+        else:
+            info = _masked(info, active)
+        return episodes.observe(_ALL), rewards, np.zeros(self.num_envs, bool), truncated, info
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            return None
+        draw = rendering.as_text if self.render_mode == "ansi" else rendering.as_image
+        return tuple(draw(self.world, visit) for visit in self._last)
+
+    def _restart(self, mask: np.ndarray) -> None:
+        for n in np.flatnonzero(mask).tolist():
+            self.episodes.restart(n, self._rngs[n])
+            self._ended[n], self._last[n] = False, None
+
+
+def _masked(info: dict[str, np.ndarray], mask: np.ndarray) -> dict[str, Any]:
+    """Gymnasium's form of a batched info: `_name` says which copies have `name`, and the rest are blank."""
+    if not mask.any():
+        return {}
+    if not mask.all():
+        info = {name: batch.copy() for name, batch in info.items()}
+        for batch in info.values():
+            batch[~mask] = None if batch.dtype == object else 0
+    return info | {f"_{name}": mask.copy() for name in info}

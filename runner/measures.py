@@ -1,0 +1,123 @@
+"""The measures of a record. docs/evaluation.md defines each."""
+
+import math
+from collections import deque
+
+import numpy as np
+
+from mocrb.runner.record import POINTS, Record
+
+WINDOW = POINTS // 10  # points in a windowed curve's window: a tenth of the run
+
+Sums = dict[str, np.ndarray]
+
+
+def cutoffs(slate_size: int) -> list[int]:
+    """The k of P@k and R@k."""
+    return [k for k in (1, 3, 5, 10) if k < slate_size] + [slate_size]
+
+
+def sums(record: Record, start: int, stop: int) -> Sums:
+    """What the metrics need from some trials, in a form that adds up over stretches of a run."""
+    clicks = record.clicks[start:stop]
+    relevant, expected, best, new = record.assessment[start:stop].T
+    trial, rank = clicks.nonzero()
+    first = np.ones(len(trial), bool)
+    first[1:] = trial[1:] != trial[:-1]
+    counts = [
+        len(clicks),
+        (relevant > 0).sum(),
+        record.revealed[start:stop].sum(),
+        (1 / (1 + rank[first])).sum(),
+    ]
+    return {
+        "totals": np.array([*counts, new.sum(), expected.sum(), (best - expected).sum()]),
+        "clicks": np.bincount(rank, minlength=clicks.shape[1]),
+        "recall": np.bincount(rank, 1 / relevant[trial], clicks.shape[1]),
+        "rewards": record.aspect_rewards[start:stop].sum(axis=0),
+    }
+
+
+def _means(record: Record, sums: Sums) -> dict[str, float]:
+    trials, with_relevant, revealed, reciprocal_ranks, new, expected, regret = sums["totals"].tolist()
+    top, recall = sums["clicks"].cumsum().tolist(), sums["recall"].cumsum().tolist()
+    ks, rewards = cutoffs(len(top)), zip(record.objectives, sums["rewards"].tolist(), strict=True)
+    return {
+        "ctr": top[-1] / len(top) / trials,
+        "mrr": reciprocal_ranks / trials,
+        **{f"p_at_{k}": top[k - 1] / k / trials for k in ks},
+        **{f"r_at_{k}": recall[k - 1] / with_relevant if with_relevant else math.nan for k in ks},
+        "expected_ctr": expected / len(top) / trials,
+        "regret": regret,
+        "new_clicks": new,
+        **{f"clicks_at_{k}": clicks for k, clicks in enumerate(sums["clicks"].tolist(), start=1)},
+        **{f"reward_{name}": total / revealed if revealed else math.nan for name, total in rewards},
+    }
+
+
+class Tally:
+    """Metrics of a growing run, since its start and over a window, at a cost that does not grow."""
+
+    def __init__(self, window: int = WINDOW) -> None:
+        self.running: deque[Sums] = deque(maxlen=window + 1)
+        self.seen: np.ndarray | None = None
+
+    def add(self, record: Record, start: int, stop: int) -> tuple[dict[str, float], dict[str, float]]:
+        """Take in the next trials. Returns the cumulative and the windowed metrics."""
+        added = sums(record, start, stop)
+        if self.seen is None:
+            self.seen = np.zeros(record.n_items, bool)
+            self.running.append({name: 0 * value for name, value in added.items()})
+        total = {name: self.running[-1][name] + value for name, value in added.items()}
+        self.running.append(total)
+        self.seen[record.slates[start:stop][record.shown[start:stop]]] = True
+        cumulative = _means(record, total) | {"coverage": np.count_nonzero(self.seen) / record.n_items}
+        cumulative["share_found"] = cumulative["new_clicks"] / (record.possible_clicks or math.nan)
+        return cumulative, _means(record, {name: total[name] - self.running[0][name] for name in total})
+
+
+def metrics(record: Record, start: int = 0, stop: int | None = None) -> dict[str, float]:
+    """Every metric over the trials from `start` up to `stop`: by default, the whole run."""
+    stop = record.length if stop is None else stop
+    measured = Tally().add(record, start, stop)[0]
+    if (start, stop) == (0, len(record.users)):
+        measured |= {"cosine": float(record.cosines[-1]), "regret_exponent": regret_exponent(record)}
+    return measured
+
+
+def regret_curve(record: Record) -> np.ndarray:
+    """(T,) cumulative expected clicks lost against the best list."""
+    _, expected, best, _ = record.assessment[: record.length].T
+    return np.cumsum(best - expected)
+
+
+def regret_exponent(record: Record) -> float:
+    """The b of regret = a t^b, fitted over the last nine tenths of the run, evenly in log t."""
+    trials = np.unique(np.geomspace(max(record.length // 10, 1), record.length, 20).round().astype(int))
+    regret = regret_curve(record)[trials - 1]
+    if len(trials) < 2 or not (regret > 1e-9).all():
+        return math.nan
+    return float(np.polyfit(np.log(trials), np.log(regret), 1)[0])
+
+
+def cosine(learned: np.ndarray | None, true: np.ndarray | None) -> float:
+    """The mean over users of the cosine between (U, I) weights. A user with no weights yet counts as 0."""
+    if learned is None or true is None:
+        return math.nan
+    lengths = np.linalg.norm(learned, axis=1) * np.linalg.norm(true, axis=1)
+    return float(((learned * true).sum(axis=1) / np.where(lengths > 0, lengths, 1)).mean())
+
+
+def tagged(cumulative: dict[str, float], window: dict[str, float]) -> dict[str, float]:
+    """The known values under their TensorBoard tags."""
+    tags = {}
+    for name, value in cumulative.items():
+        if name.startswith("clicks_at_"):
+            tags[f"clicks_per_rank/{name.removeprefix('clicks_at_'):0>2}"] = value
+        elif name.startswith("reward_"):
+            tags[f"aspect_reward/{name.removeprefix('reward_')}"] = value
+        elif name != "expected_ctr":
+            tags[f"cumulative/{name}"] = value
+            if name in window:
+                tags[f"window/{name}"] = window[name]
+    return {tag: value for tag, value in tags.items() if not math.isnan(value)}
