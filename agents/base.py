@@ -68,9 +68,7 @@ class Agent(Learner, ABC):
         slate_size, n_items = self.problem.slate_size, self.problem.n_items
         scores = np.asarray(scores)
         if scores.shape not in ((slate_size, n_items), (n_items,)):
-            raise InputError(
-                f"{self.name}'s scores have the shape {scores.shape}, not {(slate_size, n_items)}"
-            )
+            raise InputError(f"{self.name}'s scores have the shape {scores.shape}, not {(slate_size, n_items)}")
         scores = np.ascontiguousarray(scores, None if scores.dtype == np.float32 else np.float64)
         slate = choose(scores.reshape(-1, n_items), self.available(obs), self.rng.random(slate_size))
         if slate[0] < 0:
@@ -107,10 +105,7 @@ class Agent(Learner, ABC):
         slate, rewards = np.asarray(slate), np.ascontiguousarray(feedback.aspect_rewards, np.float64)
         clicks, revealed, shown = _flags(feedback.clicks), _flags(feedback.revealed), _flags(feedback.shown)
         shape = (self.problem.slate_size, self.problem.n_objectives)
-        if (
-            rewards.shape != shape
-            or not slate.shape == clicks.shape == revealed.shape == shown.shape == shape[:1]
-        ):
+        if rewards.shape != shape or not slate.shape == clicks.shape == revealed.shape == shown.shape == shape[:1]:
             raise InputError(f"aspect_rewards needs the shape {shape}; the slate and the rest, {shape[:1]}")
         if slate.dtype.kind not in "iu":
             raise InputError(f"a slate holds item indices, which are whole numbers, not {slate}")

@@ -25,10 +25,7 @@ class Learner:
                 state |= nest(name, value.state())
             elif isinstance(value, np.random.Generator):
                 state[name] = np.array(json.dumps(value.bit_generator.state))
-            elif (
-                isinstance(value, np.ndarray | np.generic | int | float | str)
-                and np.array(value).dtype != object
-            ):
+            elif isinstance(value, np.ndarray | np.generic | int | float | str) and np.array(value).dtype != object:
                 state[name] = np.asarray(value)
             else:
                 raise InputError(

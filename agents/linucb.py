@@ -26,6 +26,4 @@ class LinUcb(SharedRanking):
 
     def update(self, obs: Observation, slate: np.ndarray, feedback: Feedback) -> None:
         slate, (clicks, _, _, shown) = self.checked(slate, feedback)
-        self.clicks.update(
-            self.context(obs), slate, clicks.astype(float).reshape(-1, 1), shown.reshape(-1, 1)
-        )
+        self.clicks.update(self.context(obs), slate, clicks.astype(float).reshape(-1, 1), shown.reshape(-1, 1))

@@ -13,9 +13,7 @@ from mocrb.options import Options, option
 
 @dataclass(frozen=True)
 class EpsilonGreedySettings(Options):
-    epsilon: float = option(
-        0.5, "the chance that a rank shows a random item", low=0, high=1, search=(0.01, 1)
-    )
+    epsilon: float = option(0.5, "the chance that a rank shows a random item", low=0, high=1, search=(0.01, 1))
 
 
 class RankedEpsilonGreedy(BuiltIn):

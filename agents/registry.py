@@ -5,6 +5,7 @@ from typing import Any
 
 from mocrb import InputError, Problem
 from mocrb.agents.base import Agent
+from mocrb.agents.collaborative import Collaborative
 from mocrb.agents.linucb import LinUcb
 from mocrb.agents.mou_ucb import MouUcb
 from mocrb.agents.popularity import Popularity
@@ -16,7 +17,9 @@ from mocrb.agents.saving import SavedAgent, read_agent
 from mocrb.agents.shared_lints import SharedLinTs
 
 _PAPER = (MouUcb, RankedLinUcb, RankedPucb1, RankedEpsilonGreedy)
-AGENTS: dict[str, type[Agent]] = {cls.key: cls for cls in (*_PAPER, LinUcb, SharedLinTs, Popularity, Random)}
+AGENTS: dict[str, type[Agent]] = {
+    cls.key: cls for cls in (*_PAPER, LinUcb, SharedLinTs, Popularity, Random, Collaborative)
+}
 
 
 def agent_class(name: str) -> type[Agent]:

@@ -137,7 +137,7 @@ def _score_table(table: np.ndarray, user_parts: np.ndarray, alpha: float, n_item
             row += i + 1
         for block in range(n_blocks):
             _weighted_sum(table[group, block], products, 0, first_square, sums[0])
-            _weighted_sum(table[group, block], products, first_square, n_rows, sums[1])
+            _weighted_sum(table[group, block], products, first_square, n_rows if alpha else 0, sums[1])
             out = scores[group, block * BLOCK : (block + 1) * BLOCK]
             for a in range(len(out)):
                 out[a] = sums[0, a] + np.float32(alpha) * math.sqrt(max(sums[1, a], np.float32(0)))

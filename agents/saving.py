@@ -10,7 +10,7 @@ from mocrb.storage import Arrays, nest, read_arrays, unnest, write_arrays
 
 # In a run's folder: the finished agent, and the latest one of a run that has not finished.
 AGENT_FILE, CHECKPOINT_FILE = "agent.npz", "checkpoint.npz"
-_LABELS = ("user_ids", "item_ids", "objectives", "slate_size", "context_width")
+_LABELS = ("user_ids", "item_ids", "history_item_ids", "objectives", "slate_size", "context_width")
 
 
 class SavedAgent(NamedTuple):
@@ -56,6 +56,4 @@ def read_agent(path: Path) -> SavedAgent:
 def _scaling(arrays: Arrays) -> Scaling | None:
     if not arrays:
         return None
-    return Scaling(
-        tuple(arrays["names"].tolist()), arrays["mean"], arrays["weight"], float(arrays["divisor"])
-    )
+    return Scaling(tuple(arrays["names"].tolist()), arrays["mean"], arrays["weight"], float(arrays["divisor"]))

@@ -39,9 +39,7 @@ class SharedLinTs(SharedRanking):
         self.average = np.full(problem.n_objectives, 1 / problem.n_objectives)
         if (items := problem.item_context) is not None:
             paired = (self.average @ items)[:, : problem.user_context_width]
-            self.item_rows = np.ascontiguousarray(
-                np.hstack([items.reshape(len(items), -1), paired]).T, np.float32
-            )
+            self.item_rows = np.ascontiguousarray(np.hstack([items.reshape(len(items), -1), paired]).T, np.float32)
             size = len(self.item_rows) + problem.user_context_width + 1
         require_memory(8 * size**2, "the agent's covariance")
         self.theta = np.zeros(size)

@@ -29,9 +29,7 @@ class Utility(Learner):
         self, user: int, rewards: np.ndarray, regressors: np.ndarray, clicks: np.ndarray, shown: np.ndarray
     ) -> None:
         """Add `rewards` (K, I) to V, and take a Newton step for each rank's beta on `regressors` (K, I)."""
-        _update(
-            self.v_inverse[user], self.h_inverse[user], self.beta[user], rewards, regressors, clicks, shown
-        )
+        _update(self.v_inverse[user], self.h_inverse[user], self.beta[user], rewards, regressors, clicks, shown)
 
 
 @vector_kernel

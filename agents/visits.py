@@ -33,15 +33,11 @@ class Visits(Learner):
     def restore(self, state: Arrays) -> None:
         counts = state["counts"]
         self.counts[: len(counts)] = counts
-        self.tables[: len(counts)] = [
-            each.copy() for each in np.split(state["tables"], counts.cumsum()[:-1], 1)
-        ]
+        self.tables[: len(counts)] = [each.copy() for each in np.split(state["tables"], counts.cumsum()[:-1], 1)]
 
 
 @kernel
-def _columns(
-    table: np.ndarray, counts: np.ndarray, user: int, slate: np.ndarray, shown: np.ndarray
-) -> np.ndarray:
+def _columns(table: np.ndarray, counts: np.ndarray, user: int, slate: np.ndarray, shown: np.ndarray) -> np.ndarray:
     columns, items = np.empty(len(slate), np.int64), table[0]
     for k in range(len(slate)):
         found, wanted = 0, float(slate[k])

@@ -27,9 +27,7 @@ def describe(ratings: Ratings) -> dict[str, str]:
         "correlation of a hotel's history count and clicks": ([np.corrcoef(in_history, clicks)[0, 1]], ".2f"),
         "CTR of the best fixed list": ([np.sort(clicks)[-10:].mean() / split.n_users], ".3f"),
     }
-    return {
-        name: ", ".join(format(each, form) for each in values) for name, (values, form) in figures.items()
-    }
+    return {name: ", ".join(format(each, form) for each in values) for name, (values, form) in figures.items()}
 
 
 if __name__ == "__main__":

@@ -81,6 +81,7 @@ class Problem:
     user_context: np.ndarray | None = None  # (U, I, user_context_width)
     item_context: np.ndarray | None = None  # (A, I, item_context_width)
     history: History = None  # type: ignore[assignment]  # None becomes an empty history
+    history_item_ids: tuple[str, ...] = ()  # of the items numbered from A on, which only the history has
     user_scaling: Scaling | None = None
     item_scaling: Scaling | None = None
 
@@ -104,6 +105,12 @@ class Problem:
         context = getattr(self, name)
         if context is not None and (np.shape(context) != shape or not np.isfinite(context).all()):
             raise InputError(f"{name} must hold finite numbers in the shape {shape}; it is {context.shape}")
+
+    def item_id(self, item: int) -> str:
+        """Of a scored item, or of one in the history."""
+        if item < self.n_items:
+            return self.item_ids[item]
+        return self.history_item_ids[item - self.n_items] if self.history_item_ids else f"history item {item}"
 
     @cached_property
     def n_users(self) -> int:

@@ -65,11 +65,7 @@ def nest(prefix: str, arrays: Mapping[str, Any]) -> Arrays:
 
 
 def unnest(prefix: str, arrays: Arrays) -> Arrays:
-    return {
-        name.removeprefix(f"{prefix}."): array
-        for name, array in arrays.items()
-        if name.startswith(f"{prefix}.")
-    }
+    return {name.removeprefix(f"{prefix}."): array for name, array in arrays.items() if name.startswith(f"{prefix}.")}
 
 
 def _stamp(kind: str) -> dict[str, Any]:

@@ -43,9 +43,7 @@ class LinearUtilityWorld(World):
         require_memory(80 * n_users * n_items, f"{n_users:,} users x {n_items:,} items")
         rng = np.random.default_rng(options.world_seed)
         users, items = (
-            (rng.normal(size=(n, n_objectives, WIDTH)).clip(-CLIP, CLIP) / math.sqrt(2 * WIDTH)).astype(
-                np.float32
-            )
+            (rng.normal(size=(n, n_objectives, WIDTH)).clip(-CLIP, CLIP) / math.sqrt(2 * WIDTH)).astype(np.float32)
             for n in (n_users, n_items)
         )
         self.problem = Problem(
@@ -75,9 +73,7 @@ class LinearUtilityWorld(World):
         """(A, I). `base` is theta times the item's part of the context, and `slope` is the rest of theta."""
         return self.base + np.einsum("aiw,iw->ai", self.slope, self.user_context[user])
 
-    def _draw_users(
-        self, rng: np.random.Generator, monotone: bool
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _draw_users(self, rng: np.random.Generator, monotone: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Weights (U, I), intercepts (U,), and the chance of each click (U, A) over the noise."""
         n_users, n_items, n_objectives = self.problem.n_users, self.problem.n_items, self.problem.n_objectives
         weights, intercepts = np.empty((n_users, n_objectives)), np.zeros(n_users)
@@ -120,9 +116,7 @@ class VectorLinearUtilityRanking(VectorRankingEnv):
     single_class = LinearUtilityRanking
 
 
-def _reward_model(
-    rng: np.random.Generator, users: np.ndarray, items: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _reward_model(rng: np.random.Generator, users: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each item's theta, as `base` (A, I) and `slope` (A, I, W). Half of it is common to all items."""
     common = np.einsum("aiw,iw->ai", items, rng.normal(size=items.shape[1:]))
     base = 0.5 + ITEM_RANGE * np.tanh((common / common.std() + rng.normal(size=common.shape)) / math.sqrt(2))

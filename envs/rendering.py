@@ -53,9 +53,7 @@ def _table(world: World, visit: Visit | None) -> tuple[str, list[list[str]]]:
     rows = [["rank", "item", "", *problem.objectives]]
     if visit is None:
         return f"no list shown yet{label}", rows
-    for rank, (item, click, rewards, revealed, shown) in enumerate(
-        zip(visit.slate, *visit.feedback, strict=True)
-    ):
+    for rank, (item, click, rewards, revealed, shown) in enumerate(zip(visit.slate, *visit.feedback, strict=True)):
         full = np.round(STARS * rewards).astype(int)
         stars = ["★" * n + "☆" * (STARS - n) if revealed else "" for n in full]
         outcome = "click" if click else "-" if shown else "not shown"

@@ -70,9 +70,7 @@ class VectorRankingEnv(VectorEnv[dict[str, Any], np.ndarray, np.ndarray]):
 
     def step(self, actions: np.ndarray) -> tuple[dict[str, Any], np.ndarray, np.ndarray, np.ndarray, dict]:
         episodes, active = self.episodes, ~self._ended
-        if len(self._rngs) < self.num_envs or (
-            self.autoreset_mode is AutoresetMode.DISABLED and not active.all()
-        ):
+        if len(self._rngs) < self.num_envs or (self.autoreset_mode is AutoresetMode.DISABLED and not active.all()):
             raise ResetNeeded("call reset before step")
         slates, users = (
             episodes.slates(actions, (self.num_envs, self.options.slate_size)),

@@ -18,9 +18,7 @@ class RankingOptions(Options):
     slate_size: int = option(10, "K, the length of a list", low=1, high=MAX_SLATE_SIZE)
     trials: int = option(10_000, "the lists shown in an episode", low=1)
     observation: str = option("full", "'compact' leaves out `contexts`", choices=("full", "compact"))
-    repeat_clicks: bool = option(
-        True, "whether a user may click an item again; turn it off for the discovery protocol"
-    )
+    repeat_clicks: bool = option(True, "whether a user may click an item again; turn it off for the discovery protocol")
     click_model: str = option(
         "independent",
         "whether users look at every rank, less at the lower ones, or until a click",
@@ -42,9 +40,7 @@ class Pairs:
 
     @classmethod
     def from_sorted(cls, users: np.ndarray, items: np.ndarray, appeal: np.ndarray, n_users: int) -> Self:
-        return cls(
-            np.searchsorted(users, np.arange(n_users + 1)), items, appeal, np.lexsort((-appeal, users))
-        )
+        return cls(np.searchsorted(users, np.arange(n_users + 1)), items, appeal, np.lexsort((-appeal, users)))
 
 
 class World(ABC):

@@ -46,14 +46,13 @@ def prepare(ratings: Ratings, slate_size: int, features: str = "history", embedd
         user_context=user_scaling.apply(user_raw),
         item_context=item_scaling.apply(item_raw),
         history=history,
+        history_item_ids=tuple(ratings.item_ids[item] for item in split.item_order[split.n_items :]),
         user_scaling=user_scaling,
         item_scaling=item_scaling,
     )
     for shared in (problem.user_context, problem.item_context, *vars(history).values()):
         np.asarray(shared).setflags(write=False)
-    leak = (
-        ("WARNING: features='all' leaks the scored ratings into the contexts",) if features == "all" else ()
-    )
+    leak = ("WARNING: features='all' leaks the scored ratings into the contexts",) if features == "all" else ()
     return Dataset(problem, scored, _summary(ratings, split, history, scored) + leak)
 
 
@@ -74,9 +73,7 @@ def _features(
 ) -> tuple[tuple[str, ...], np.ndarray]:
     """The attribute names and raw features of the scored users or items, at `ids` in the table."""
     statistics = contexts.statistics(owners, known.overall, known.aspects, len(ids))
-    names, values = (
-        (attributes.names, attributes.values[ids]) if attributes else ((), np.empty((len(ids), 0)))
-    )
+    names, values = (attributes.names, attributes.values[ids]) if attributes else ((), np.empty((len(ids), 0)))
     return names, contexts.raw_features(vectors[: len(ids)], statistics, values)
 
 
@@ -89,6 +86,5 @@ def _summary(ratings: Ratings, split: Split, history: History, scored: History) 
         f"scored: {len(scored):,} ratings ({scored.liked.sum():,} are clicks) "
         f"by {split.n_users:,} users of {split.n_items:,} items",
         f"history: {len(history):,} ratings{moved}; {with_history:,} scored users have some",
-        "scored aspects filled with the overall rating: "
-        + ", ".join(f"{name} {n:,}" for name, n in left_out),
+        "scored aspects filled with the overall rating: " + ", ".join(f"{name} {n:,}" for name, n in left_out),
     )

@@ -22,9 +22,7 @@ MAX_STEPS_PER_EPOCH = 1_000  # larger tables take larger batches, so that time g
 log = logging.getLogger("mocrb")
 
 
-def embed(
-    users: np.ndarray, items: np.ndarray, overall: np.ndarray, n_users: int, n_items: int
-) -> np.ndarray:
+def embed(users: np.ndarray, items: np.ndarray, overall: np.ndarray, n_users: int, n_items: int) -> np.ndarray:
     """(n_users + n_items, WIDTH) embeddings, users first, cached on disk by their inputs."""
     from filelock import FileLock
 

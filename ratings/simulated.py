@@ -1,7 +1,7 @@
 """A made-up table with the paper's size and the real table's statistics.
 
-Hotels lie in destinations along a line. A user travels to a few places on it, so that users who share one
-hotel tend to share others. Each user weighs the aspects in their own way.
+Hotels lie in destinations along a line. A user mostly travels to some places in their home region, so
+that users who share one hotel tend to share others. Each user weighs the aspects in their own way.
 """
 
 from statistics import NormalDist
@@ -21,8 +21,9 @@ ASPECTS = {
 }
 STAR_SHARES = (0.025, 0.069, 0.168, 0.369)  # of one to four overall stars
 HOTELS_PER_DESTINATION = 25
-PLACES_PER_USER = 5
-ELSEWHERE = 0.45  # the share of stays outside a user's usual places
+REGIONS = 5
+PLACES_PER_USER = 12
+ELSEWHERE = 0.3  # the share of stays outside a user's usual places
 MIN_RATINGS = 10
 
 
@@ -31,20 +32,23 @@ def simulate_ratings(
 ) -> Ratings:
     """A table of which exactly these numbers pass the paper's filter, and a history beside them."""
     if not MIN_RATINGS * n_users <= n_ratings <= n_users * n_items / 4 or n_ratings < 2 * n_items:
-        raise ValueError(
-            "n_ratings must give each user 10 ratings and each item 2, in under a quarter of pairs"
-        )
+        raise ValueError("n_ratings must give each user 10 ratings and each item 2, in under a quarter of pairs")
     rng = np.random.default_rng(seed)
-    fame = rng.lognormal(0, 0.62, n_items)
-    destination = np.sort(rng.integers(max(n_items // HOTELS_PER_DESTINATION, 1), size=n_items))
+    n_destinations = max(n_items // HOTELS_PER_DESTINATION, 1)
+    fame, destination = rng.lognormal(0, 0.7, n_items), rng.integers(n_destinations, size=n_items)
 
-    regulars = _regular_stays(rng, n_users, n_ratings, fame, destination)
-    n_guests = round(5 * n_users)
-    guests = _occasional_stays(rng, n_guests, fame, destination) + np.array([[n_users], [0]])
-    # Hotels that a single regular visited fail the filter, and give that user a history.
-    loners = np.repeat(np.arange(n_users), rng.poisson(0.205 * n_ratings / n_users, n_users))
-    alone = np.stack([loners, n_items + np.arange(len(loners))])
-    users, items = np.concatenate([regulars, guests, alone], axis=1)
+    visitors = _deal(rng, n_ratings, rng.exponential(size=n_users), MIN_RATINGS, n_items // 2)
+    # A minor hotel has one visit by a scored user, so it fails the filter and gives that user a history.
+    minor_visitors = np.repeat(np.arange(n_users), rng.poisson(0.205 * n_ratings / n_users, n_users))
+    n_minor = len(minor_visitors)
+    places, minor_places = np.split(_places(rng, np.append(visitors, minor_visitors)), [n_ratings])
+    hotels = _deal(rng, n_ratings, fame**0.85 * rng.gamma(16, size=n_items), 2, n_users // 2)
+    scored = _without_repeats(rng, visitors[np.argsort(places)], _in_line(rng, hotels, destination))
+
+    fame = np.append(fame, rng.lognormal(-0.9, 0.7, n_minor))
+    destination = np.append(destination, (minor_places * n_destinations).astype(int))
+    occasional = _occasional_stays(rng, 5 * n_users, fame, destination) + np.array([[n_users], [0]])
+    users, items = np.hstack([scored, [minor_visitors, n_items + np.arange(n_minor)], occasional])
 
     names = [*ASPECTS, *(f"aspect {number + 1}" for number in range(len(ASPECTS), n_aspects))][:n_aspects]
     overall, aspects = _stars(rng, users, items, np.resize(list(ASPECTS.values()), (n_aspects, 5)))
@@ -61,12 +65,13 @@ def simulate_ratings(
     )
 
 
-def _places(rng: np.random.Generator, users: np.ndarray, elsewhere: float) -> np.ndarray:
+def _places(rng: np.random.Generator, users: np.ndarray) -> np.ndarray:
     """A point in [0, 1) for each stay: one of the user's usual places, or anywhere."""
-    usual = rng.random((users.max() + 1, PLACES_PER_USER))[
+    home = rng.integers(REGIONS, size=(users.max() + 1, 1))
+    usual = ((home + rng.random((len(home), PLACES_PER_USER))) / REGIONS)[
         users, rng.integers(PLACES_PER_USER, size=len(users))
     ]
-    return np.where(rng.random(len(users)) < elsewhere, rng.random(len(users)), usual)
+    return np.where(rng.random(len(users)) < ELSEWHERE, rng.random(len(users)), usual)
 
 
 def _in_line(rng: np.random.Generator, hotels: np.ndarray, destination: np.ndarray) -> np.ndarray:
@@ -74,37 +79,31 @@ def _in_line(rng: np.random.Generator, hotels: np.ndarray, destination: np.ndarr
     return hotels[np.argsort(destination[hotels] + rng.random(len(hotels)))]
 
 
-def _regular_stays(
-    rng: np.random.Generator, n_users: int, n_ratings: int, fame: np.ndarray, destination: np.ndarray
-) -> np.ndarray:
-    """(2, n_ratings) distinct pairs, in which every user has at least 10 and every hotel at least 2."""
+def _deal(rng: np.random.Generator, total: int, weights: np.ndarray, least: int, most: int) -> np.ndarray:
+    """`total` stays, as the number of whoever has each."""
+    counts = np.full(len(weights), least)
+    while (left := total - counts.sum()) > 0:
+        room = weights * (counts < most)
+        counts = np.minimum(counts + rng.multinomial(left, room / room.sum()), most)
+    return np.repeat(np.arange(len(weights)), counts)
 
-    def deal(least: int, weights: np.ndarray, most: int) -> np.ndarray:
-        counts = np.full(len(weights), least)
-        while (left := n_ratings - counts.sum()) > 0:
-            room = weights * (counts < most)
-            counts = np.minimum(counts + rng.multinomial(left, room / room.sum()), most)
-        return np.repeat(np.arange(len(weights)), counts)
 
-    users = deal(MIN_RATINGS, rng.exponential(size=n_users), len(fame) // 2)
-    users = users[np.argsort(_places(rng, users, ELSEWHERE))]
-    items = _in_line(rng, deal(2, fame * rng.gamma(8, size=len(fame)), n_users // 2), destination)
-    while True:  # swapping hotels between stays keeps every count
-        first = np.unique(users * len(fame) + items, return_index=True)[1]
-        repeats = np.setdiff1d(np.arange(n_ratings), first)
+def _without_repeats(rng: np.random.Generator, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+    """(2, n) distinct pairs. Swapping hotels between stays keeps every user's and hotel's count."""
+    while True:
+        first = np.unique(users * (items.max() + 1) + items, return_index=True)[1]
+        repeats = np.setdiff1d(np.arange(len(users)), first)
         if not len(repeats):
             return np.stack([users, items])
-        swapped = np.union1d(repeats, rng.integers(n_ratings, size=len(repeats)))
+        swapped = np.union1d(repeats, rng.integers(len(users), size=len(repeats)))
         items[swapped] = items[rng.permutation(swapped)]
 
 
-def _occasional_stays(
-    rng: np.random.Generator, n_users: int, fame: np.ndarray, destination: np.ndarray
-) -> np.ndarray:
+def _occasional_stays(rng: np.random.Generator, n_users: int, fame: np.ndarray, destination: np.ndarray) -> np.ndarray:
     """(2, n) distinct pairs of users with too few ratings to be scored."""
     users = np.repeat(np.arange(n_users), rng.integers(5, MIN_RATINGS, size=n_users))
-    users = users[np.argsort(_places(rng, users, ELSEWHERE))]
-    weights = fame * rng.gamma(4, size=len(fame))
+    users = users[np.argsort(_places(rng, users))]
+    weights = fame * rng.gamma(6, size=len(fame))
     items = _in_line(rng, rng.choice(len(fame), len(users), p=weights / weights.sum()), destination)
     return np.stack(np.divmod(np.unique(users * len(fame) + items), len(fame)))
 

@@ -63,9 +63,7 @@ def split_ratings(ratings: Ratings) -> Split:
 
 def _earliest_rows(ratings: Ratings, rows: np.ndarray) -> np.ndarray:
     """The first fifth of each user's `rows`: by date, and by a fixed random order within equal dates."""
-    rows = rows[
-        np.lexsort((ratings.items[rows], ratings.users[rows]))
-    ]  # the file's row order must not matter
+    rows = rows[np.lexsort((ratings.items[rows], ratings.users[rows]))]  # the file's row order must not matter
     users = ratings.users[rows]
     dates = np.zeros(len(rows)) if ratings.dates is None else ratings.dates[rows]
     rows = rows[np.lexsort((np.random.default_rng(0).random(len(rows)), dates, users))]

@@ -32,7 +32,7 @@ class Ratings:
     click_threshold: float = 2.5  # an overall rating above this is a click
     min_user_ratings: int = 10
     min_item_ratings: int = 2
-    dates: np.ndarray | None = field(default=None, repr=False)  # (n,) float64 seconds; -inf where unknown
+    dates: np.ndarray | None = field(default=None, repr=False)  # (n,) each row's place among the dates
     anonymous: np.ndarray | None = field(default=None, repr=False)  # (users,) bool; never scored
     user_attributes: Attributes | None = field(default=None, repr=False)
     item_attributes: Attributes | None = field(default=None, repr=False)

@@ -25,9 +25,7 @@ class Board:
 
         settings = {name: description[name] for name in ("agent", "seed", "trials", "env")}
         settings |= description["env_options"] | description["settings"]
-        hparams = {
-            name: value if isinstance(value, int | float) else str(value) for name, value in settings.items()
-        }
+        hparams = {name: value if isinstance(value, int | float) else str(value) for name, value in settings.items()}
         # Indented, the summary is a code block: ids and column names are not read as Markdown.
         summary = textwrap.indent("\n".join(description["summary"]), "    ")
         self._write(Event(file_version="brain.Event:2"))
@@ -42,9 +40,7 @@ class Board:
             cumulative, window = self.tally.add(record, self.logged[-1], point)
             event = self.event(step=point)
             add = event.summary.value.add
-            for tag, value in tagged(
-                cumulative | {"cosine": record.cosines[len(self.logged) - 1]}, window
-            ).items():
+            for tag, value in tagged(cumulative | {"cosine": record.cosines[len(self.logged) - 1]}, window).items():
                 add(tag=tag, simple_value=value)
             self._write(event)
             self.logged.append(point)

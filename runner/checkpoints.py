@@ -23,9 +23,7 @@ def open_checkpoint(flags: dict[str, Any]) -> tuple[Contestant, Setup, str]:
         raise InputError(f"the saved agent is your own: add --agents FILE.py:{saved.name}")
     named, *others = contestants(flags.get("agents", [saved.name]), flags)
     if others or named.settings or flags.get("tune"):
-        raise InputError(
-            "--checkpoint scores one agent as it was saved: leave out other agents, settings and --tune"
-        )
+        raise InputError("--checkpoint scores one agent as it was saved: leave out other agents, settings and --tune")
     revive(saved, named.cls)
     contestant = Contestant(saved.name, named.cls, saved.settings, saved)
 
@@ -39,19 +37,13 @@ def open_checkpoint(flags: dict[str, Any]) -> tuple[Contestant, Setup, str]:
     world = setup.env.get_wrapper_attr("world")
     different = _difference(saved.problem, world.problem)
     if different or run.get("checksum") not in (None, world.checksum):
-        raise InputError(
-            f"the agent in {path} was made for other data: the {different or 'checksums'} differ"
-        )
+        raise InputError(f"the agent in {path} was made for other data: the {different or 'checksums'} differ")
     if setup.ratings:
         caveat = "IN-SAMPLE: learning is off, but the agent was trained on the ratings that score it."
     elif run.get("seed", 0) < flags["seeds"]:
-        caveat = (
-            "Learning is off. The seed of its training is IN-SAMPLE: it repeats those visits and their noise."
-        )
+        caveat = "Learning is off. The seed of its training is IN-SAMPLE: it repeats those visits and their noise."
     else:
-        caveat = (
-            "Learning is off. The visits and their noise are new; the users and items are those of training."
-        )
+        caveat = "Learning is off. The visits and their noise are new; the users and items are those of training."
     return contestant, setup, caveat
 
 
@@ -60,8 +52,6 @@ def _difference(saved: Problem, given: Problem) -> str | None:
         if getattr(saved, name) != getattr(given, name):
             return name.replace("_", " ").removesuffix("s") + "s"
     for name in ("user_context", "item_context"):
-        if getattr(saved, name) is None or not np.allclose(
-            getattr(saved, name), getattr(given, name), atol=1e-3
-        ):
+        if getattr(saved, name) is None or not np.allclose(getattr(saved, name), getattr(given, name), atol=1e-3):
             return "contexts"
     return None

@@ -28,9 +28,7 @@ class Parser(argparse.ArgumentParser):
     """A flag that is not given is absent from the result, so that each default is stated once."""
 
     def __init__(self, description: str | None, usage: str) -> None:
-        agents = "\n".join(
-            f"  {name:<23}{(cls.__doc__ or '').splitlines()[0]}" for name, cls in AGENTS.items()
-        )
+        agents = "\n".join(f"  {name:<23}{(cls.__doc__ or '').splitlines()[0]}" for name, cls in AGENTS.items())
         super().__init__(
             usage=f"%(prog)s {usage}",
             description=f"{description}\n\nagents:\n{agents}\n\nNAME,SETTING=VALUE is an agent with other "
@@ -89,9 +87,7 @@ def contestants(names: Iterable[str], flags: Mapping[str, Any]) -> list[Contesta
     chosen = [Contestant.parse(name) for name in dict.fromkeys(names)]
     for name in flags.keys() & _agent_settings().keys():
         if not any(field.name == name for each in chosen for field in each.fields):
-            raise InputError(
-                f"--{name.replace('_', '-')} is not a setting of {', '.join(e.label for e in chosen)}"
-            )
+            raise InputError(f"--{name.replace('_', '-')} is not a setting of {', '.join(e.label for e in chosen)}")
     settings = {name: value for name, value in flags.items() if name in _agent_settings()}
     return [each.given(_among(settings, each.cls and each.cls.Settings)) for each in chosen]
 
@@ -132,9 +128,7 @@ def tensorboard_hint(folder: Path) -> str:
     program = Path(sys.executable).with_name("tensorboard")
     if program.is_relative_to(Path.cwd()):
         program = program.relative_to(Path.cwd())
-    return "Curves: " + shlex.join(
-        [str(program) if program.exists() else "tensorboard", "--logdir", str(folder)]
-    )
+    return "Curves: " + shlex.join([str(program) if program.exists() else "tensorboard", "--logdir", str(folder)])
 
 
 def execute(command: Callable[[dict[str, Any]], int], parser: Parser, arguments: Sequence[str] | None) -> int:

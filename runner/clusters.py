@@ -38,9 +38,7 @@ def cluster_users(ratings: Ratings) -> Clusters:
     assigning, held_out = assigning[:, decided], held_out[:, decided]
 
     def lift(weights: np.ndarray) -> np.ndarray:
-        inside, outside = (
-            np.einsum("mui,ui->mi", held_out, each * weights[:, None]) for each in (member, 1 - member)
-        )
+        inside, outside = (np.einsum("mui,ui->mi", held_out, each * weights[:, None]) for each in (member, 1 - member))
         return _correlation(inside) - _correlation(outside)
 
     n = len(member)
@@ -59,9 +57,7 @@ def _moments(users: np.ndarray, aspects: np.ndarray, overall: np.ndarray, n_user
     rated = ~np.isnan(aspects)
     x, y = np.nan_to_num(aspects), overall[:, None] * rated
     terms = (rated, x, y, x * x, y * y, x * y)
-    return np.array(
-        [np.column_stack([np.bincount(users, each, n_users) for each in term.T]) for term in terms]
-    )
+    return np.array([np.column_stack([np.bincount(users, each, n_users) for each in term.T]) for term in terms])
 
 
 def _correlation(moments: np.ndarray) -> np.ndarray:

@@ -23,9 +23,7 @@ from mocrb.runner.workers import Workers
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = cli.Parser(
-        __doc__, "[--agents NAME...] [--data D] [--trials N] [--seeds N] [--out DIR] [options]"
-    )
+    parser = cli.Parser(__doc__, "[--agents NAME...] [--data D] [--trials N] [--seeds N] [--out DIR] [options]")
     add = parser.add_argument
     add("--agents", nargs="+", metavar="NAME", help="(default: all but ppo, which is slow)")
     add("--seeds", type=int, default=10, metavar="N", help="runs of each agent, from seed 0 (default: 10)")

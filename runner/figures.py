@@ -38,9 +38,7 @@ def plot_curves(path: Path, title: str, results: Mapping[str, Runs], curve: str,
             if not np.isnan(values).all():
                 points, mean, half = next(iter(runs.values())).points, values.mean(axis=0), margin(values)
                 axes.plot(points, mean, label=label, **_look(number))  # type: ignore[arg-type]
-                axes.fill_between(
-                    points, mean - half, mean + half, color=_look(number)["color"], alpha=0.2, lw=0
-                )
+                axes.fill_between(points, mean - half, mean + half, color=_look(number)["color"], alpha=0.2, lw=0)
         axes.set(xlabel="trials", ylabel=axis_label, xlim=0)
         axes.grid(alpha=0.25)
         figure.legend(loc="outside right center", frameon=False)
@@ -51,9 +49,7 @@ def plot_ranks(path: Path, title: str, results: Mapping[str, Runs], slate_size: 
         axes, ranks = figure.subplots(), np.arange(1, slate_size + 1)
         for number, (label, runs) in enumerate(results.items()):
             clicks = np.array([[run.metrics[f"clicks_at_{k}"] for k in ranks] for run in runs.values()])
-            axes.errorbar(
-                ranks, clicks.mean(axis=0), margin(clicks), marker="o", ms=4, label=label, **_look(number)
-            )  # type: ignore[arg-type]
+            axes.errorbar(ranks, clicks.mean(axis=0), margin(clicks), marker="o", ms=4, label=label, **_look(number))  # type: ignore[arg-type]
         axes.set_yscale("symlog", linthresh=1)
         axes.yaxis.set_major_formatter("{x:,.0f}")
         axes.locator_params(axis="x", integer=True)

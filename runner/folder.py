@@ -53,11 +53,7 @@ def file_name(label: str) -> str:
     """A name that is safe in any file system, and differs for different labels."""
     if re.fullmatch(r"[a-z0-9][a-z0-9,=_.-]{0,79}", label):
         return label
-    return (
-        re.sub(r"[^A-Za-z0-9]+", "-", label).strip("-")[-60:]
-        + "-"
-        + hashlib.sha256(label.encode()).hexdigest()[:6]
-    )
+    return re.sub(r"[^A-Za-z0-9]+", "-", label).strip("-")[-60:] + "-" + hashlib.sha256(label.encode()).hexdigest()[:6]
 
 
 def describe_env(env: gymnasium.Env) -> dict[str, Any]:
@@ -65,9 +61,7 @@ def describe_env(env: gymnasium.Env) -> dict[str, Any]:
     name = inner.spec.id if inner.spec else type(inner).__name__
     if not isinstance(inner, RankingEnv):
         return {"env": name, "env_options": {}, "checksum": None, "summary": [f"data: {name}"]}
-    options = {
-        name: value for name, value in vars(inner.options).items() if name not in ("observation", "data")
-    }
+    options = {name: value for name, value in vars(inner.options).items() if name not in ("observation", "data")}
     world = inner.world
     return {"env": name, "env_options": options, "checksum": world.checksum, "summary": list(world.summary)}
 

@@ -33,9 +33,7 @@ class Estimate(NamedTuple):
     def text(self, digits: int = 4, sign: str = "") -> str:
         if math.isnan(self.mean):
             return ""
-        return f"{self.mean:{sign}z,.{digits}f}" + (
-            "" if math.isnan(self.margin) else f" ± {self.margin:,.{digits}f}"
-        )
+        return f"{self.mean:{sign}z,.{digits}f}" + ("" if math.isnan(self.margin) else f" ± {self.margin:,.{digits}f}")
 
 
 def estimate(runs: Runs, metric: str) -> Estimate:

@@ -38,9 +38,7 @@ class Session:
         if trials is None and self.ours:
             trials = self.ours.options.trials
         if trials is None or trials < 1 or seed < 0:
-            raise InputError(
-                f"a run needs trials of at least 1 and a seed of at least 0, not {trials} and {seed}"
-            )
+            raise InputError(f"a run needs trials of at least 1 and a seed of at least 0, not {trials} and {seed}")
         possible_clicks = int((self.ours.world.pairs.appeal > 0).sum()) if self.ours else 0
         self.record = Record.blank(env.get_wrapper_attr("problem"), trials, possible_clicks)
         self.obs: Observation = env.reset(seed=seed)[0]
@@ -156,9 +154,7 @@ def run(
 def _resume(session: Session, out: Path, description: dict[str, Any]) -> bool:
     """Put the session where the run in `out` stopped. Returns whether that run had finished."""
     earlier = read_json(out / folders.RUN_FILE, "run")
-    if changed := [
-        name for name, value in description.items() if name != "summary" and earlier[name] != value
-    ]:
+    if changed := [name for name, value in description.items() if name != "summary" and earlier[name] != value]:
         raise InputError(f"the run in {out} cannot go on: its {' and '.join(changed)} differed")
     if (out / RECORD_FILE).exists():
         (out / CHECKPOINT_FILE).unlink(missing_ok=True)

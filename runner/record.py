@@ -74,9 +74,7 @@ class Record:
             array[...] = state[name]
 
     def save(self, path: Path) -> None:
-        header = {
-            name: getattr(self, name) for name in ("objectives", "n_items", "possible_clicks", "length")
-        }
+        header = {name: getattr(self, name) for name in ("objectives", "n_items", "possible_clicks", "length")}
         write_arrays(path, "record", header, self.state())
 
 

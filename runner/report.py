@@ -121,9 +121,7 @@ class Report:
             yield "![Cumulative regret](regret.png)"
             if any(estimate(runs, "cosine").text() for runs in self.agents.values()):
                 title = f"Learned weights on {self.data}"
-                figures.plot_curves(
-                    out / "cosine.png", title, self.agents, "cosine", "cosine with the true weights"
-                )
+                figures.plot_curves(out / "cosine.png", title, self.agents, "cosine", "cosine with the true weights")
                 yield "![Cosine between learned and true weights](cosine.png)"
 
     def _clusters(self, out: Path) -> Iterable[str]:
@@ -161,9 +159,7 @@ class Report:
         lines = {description["env"]: self.options}
         lines |= {each.label: each.all_settings for each in self.sweep.contestants if each.all_settings}
         lines["versions"] = description["versions"] | {"code": description["code"]}
-        yield _code(
-            f"{name}: {', '.join(map('{0[0]}={0[1]}'.format, each.items()))}" for name, each in lines.items()
-        )
+        yield _code(f"{name}: {', '.join(map('{0[0]}={0[1]}'.format, each.items()))}" for name, each in lines.items())
 
 
 def _plain(text: str) -> str:

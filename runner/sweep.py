@@ -118,14 +118,8 @@ def _register(description: dict[str, Any], out: Path) -> None:
         earlier = read_json(out / SWEEP_FILE, "sweep")
 
         def flat(each: dict[str, Any]) -> dict[str, Any]:
-            shared = {
-                name: value
-                for name, value in each.items()
-                if name not in ("agents", "env_options", "summary")
-            }
-            return (
-                shared | each["env_options"] | {f"agent {label}": it for label, it in each["agents"].items()}
-            )
+            shared = {name: value for name, value in each.items() if name not in ("agents", "env_options", "summary")}
+            return shared | each["env_options"] | {f"agent {label}": it for label, it in each["agents"].items()}
 
         then, now = flat(earlier), flat(description)
         if changed := [name for name in now if name in then and now[name] != then[name]]:

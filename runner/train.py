@@ -22,9 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = cli.Parser(__doc__, "[--agent NAME] [--data D] [--trials N] [--seed S] [--out DIR] [options]")
     parser.add_argument("--agent", metavar="NAME", help="(default: mou-ucb)")
     parser.add_argument("--seed", type=int, metavar="S", help="of the visits and of the agent (default: 0)")
-    parser.add_argument(
-        "--out", type=Path, metavar="DIR", help="a new or empty folder (default: runs/AGENT-N)"
-    )
+    parser.add_argument("--out", type=Path, metavar="DIR", help="a new or empty folder (default: runs/AGENT-N)")
     parser.add_argument("--resume", type=Path, metavar="DIR", help="finish the run that stopped there")
     parser.add_argument(
         "--checkpoint-seconds",
@@ -59,9 +57,7 @@ def _train(flags: dict[str, Any]) -> int:
     except KeyboardInterrupt:
         raise KeyboardInterrupt(f"To go on: --resume {shlex.quote(str(out))}") from None
     except OSError as error:
-        raise InputError(
-            f"cannot write to {out} ({error}); any earlier checkpoint there is intact"
-        ) from error
+        raise InputError(f"cannot write to {out} ({error}); any earlier checkpoint there is intact") from error
 
     rows = [
         [name, f"{value:,.4f}".removesuffix(".0000")]

@@ -23,22 +23,15 @@ class _Search:
 
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         free = [
-            each
-            for each in contestant.fields
-            if each.metadata.get("search") and each.name not in contestant.settings
+            each for each in contestant.fields if each.metadata.get("search") and each.name not in contestant.settings
         ]
         self.space: dict[str, Any] = {
-            each.name: optuna.distributions.FloatDistribution(*each.metadata["search"], log=True)
-            for each in free
+            each.name: optuna.distributions.FloatDistribution(*each.metadata["search"], log=True) for each in free
         }
         self.contestant, self.path = contestant, folder / f"{file_name(contestant.label)}.json"
-        self.tried: list[dict[str, Any]] = (
-            read_json(self.path, "tuning")["tried"] if self.path.exists() else []
-        )
+        self.tried: list[dict[str, Any]] = read_json(self.path, "tuning")["tried"] if self.path.exists() else []
         self.study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=0))
-        self.study.enqueue_trial(
-            {each.name: each.default for each in free}
-        )  # tuning starts from the defaults
+        self.study.enqueue_trial({each.name: each.default for each in free})  # tuning starts from the defaults
 
     def best(self) -> Contestant:
         scored = [each for each in self.tried if each["ctr"] is not None]
@@ -56,14 +49,10 @@ def tune(
         for number in range(budget):
             trials = {search: search.study.ask(search.space) for search in searches if search.space}
             new = {
-                s.contestant.label: s.contestant.given(t.params)
-                for s, t in trials.items()
-                if len(s.tried) <= number
+                s.contestant.label: s.contestant.given(t.params) for s, t in trials.items() if len(s.tried) <= number
             }
             scores: dict[str, list[float]] = {label: [] for label in new}
-            for job, outcome in workers.map(
-                [Job(each, seed) for each in new.values() for seed in TUNING_SEEDS]
-            ):
+            for job, outcome in workers.map([Job(each, seed) for each in new.values() for seed in TUNING_SEEDS]):
                 scores[job.contestant.label].append(
                     math.nan if isinstance(outcome, Failure) else metrics(outcome)["expected_ctr"]
                 )
