@@ -17,16 +17,51 @@ def dot(left: np.ndarray, right: np.ndarray) -> float:
 
 @vector_kernel
 def add_weighted_rows(rows: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
-    """out += weights @ rows, four rows to a pass."""
-    whole = len(weights) & ~3
-    for i in range(0, whole, 4):
-        w0, w1, w2, w3 = weights[i], weights[i + 1], weights[i + 2], weights[i + 3]
+    """out += weights @ rows, over as many columns as `out` has.
+
+    Reading seven rows side by side keeps the memory bus full. Four at a time then finish the rest.
+    """
+    i = 0
+    for _ in range(len(weights) // 7):
+        w, r = weights[i : i + 7], rows[i : i + 7]
+        w0, w1, w2, w3, w4, w5, w6 = w[0], w[1], w[2], w[3], w[4], w[5], w[6]
         for a in range(len(out)):
-            out[a] += w0 * rows[i, a] + w1 * rows[i + 1, a] + w2 * rows[i + 2, a] + w3 * rows[i + 3, a]
-    for i in range(whole, len(weights)):
-        weight = weights[i]
+            out[a] += (
+                w0 * r[0, a] + w1 * r[1, a] + w2 * r[2, a] + w3 * r[3, a] + w4 * r[4, a] + w5 * r[5, a] + w6 * r[6, a]
+            )
+        i += 7
+    if len(weights) % 7 >= 4:
+        w, r = weights[i : i + 4], rows[i : i + 4]
+        w0, w1, w2, w3 = w[0], w[1], w[2], w[3]
         for a in range(len(out)):
-            out[a] += weight * rows[i, a]
+            out[a] += w0 * r[0, a] + w1 * r[1, a] + w2 * r[2, a] + w3 * r[3, a]
+        i += 4
+    for last in range(i, len(weights)):
+        weight, row = weights[last], rows[last]
+        for a in range(len(out)):
+            out[a] += weight * row[a]
+
+
+@vector_kernel
+def weighted_rows(rows: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+    """out = weights @ rows."""
+    for a in range(len(out)):
+        out[a] = 0
+    add_weighted_rows(rows, weights, out)
+
+
+@vector_kernel
+def quadratic_forms(rows: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> None:
+    """out[a] = x' matrix x for each column x of the first rows. The matrix is symmetric."""
+    weights, partial = np.empty(len(matrix), rows.dtype), np.empty(len(out), rows.dtype)
+    for a in range(len(out)):
+        out[a] = 0
+    for i in range(len(matrix)):
+        for j in range(i + 1):
+            weights[j] = matrix[i, j] * (1 if i == j else 2)
+        weighted_rows(rows, weights[: i + 1], partial)
+        for a in range(len(out)):
+            out[a] += partial[a] * rows[i, a]
 
 
 @vector_kernel
@@ -77,3 +112,11 @@ def logistic32(logit: np.float32) -> np.float32:
 def identities(shape: tuple[int, ...], size: int, scale: float = 1.0) -> np.ndarray:
     """An array of `shape` whose entries are scaled identity matrices."""
     return np.broadcast_to(scale * np.eye(size), (*shape, size, size)).copy()
+
+
+@vector_kernel
+def quadratic_form(matrix: np.ndarray, x: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(matrix)):
+        total += x[i] * dot(matrix[i], x)
+    return total

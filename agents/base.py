@@ -10,9 +10,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mocrb import Feedback, InputError, Observation, Problem
-from mocrb.agents.choosing import choose
 from mocrb.agents.learner import Learner
 from mocrb.agents.saving import SavedAgent, write_agent
+from mocrb.choosing import choose
 from mocrb.kernel import kernel
 from mocrb.options import Options
 
@@ -51,6 +51,11 @@ class Agent(Learner, ABC):
     def act(self, obs: Observation) -> np.ndarray:
         """K distinct items: each rank's best among those available and not yet placed."""
         return self.best(self.scores(obs), obs)
+
+    def act_with_scores(self, obs: Observation) -> tuple[np.ndarray, np.ndarray]:
+        """`act`, and the scores behind it: (K, A), or (A,) for all ranks alike."""
+        scores = self.scores(obs)
+        return self.best(scores, obs) if type(self).act is Agent.act else self.act(obs), scores
 
     def utility_weights(self) -> np.ndarray | None:
         """(U, I): what the agent believes each user makes of each objective, if it has such a belief."""
@@ -167,3 +172,7 @@ class SharedRanking(BuiltIn):
 
     def act(self, obs: Observation) -> np.ndarray:
         return self.best(self.item_scores(obs), obs)
+
+    def act_with_scores(self, obs: Observation) -> tuple[np.ndarray, np.ndarray]:
+        scores = self.item_scores(obs)
+        return self.best(scores, obs) if type(self).act is SharedRanking.act else self.act(obs), scores

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from mocrb import Problem
-from mocrb.agents.algebra import add_weighted_rows, dot, logistic32, newton_step
+from mocrb.agents.algebra import dot, logistic32, newton_step, quadratic_form, quadratic_forms, weighted_rows
 from mocrb.agents.habits import SURPRISE, remembered
 from mocrb.agents.learner import Learner
 from mocrb.kernel import kernel, vector_kernel
@@ -69,34 +69,14 @@ def _optimistic(
     exploration: float,
     bonus: np.ndarray,
 ) -> np.ndarray:
-    n_items = len(items)
-    weights, logits = np.empty(len(means), np.float32), np.empty(n_items, np.float32)
-    variances, row = np.empty(n_items, np.float32), np.empty(n_items, np.float32)
-    for a in range(n_items):
-        logits[a], variances[a] = items[a] + bonus[a], item_variances[a]
-    for i in range(len(covariance)):
-        for j in range(i + 1):
-            weights[j] = covariance[i, j] * (1 if i == j else 2)
-        for a in range(n_items):
-            row[a] = 0
-        add_weighted_rows(features, weights[: i + 1], row)
-        for a in range(n_items):
-            variances[a] += row[a] * features[i, a]
-    for i in range(len(means)):
-        weights[i] = means[i]
-    add_weighted_rows(features, weights, logits)
-    for a in range(n_items):
-        logit = logits[a] + np.float32(exploration) * math.sqrt(max(variances[a], np.float32(0)))
+    logits, variances = np.empty(len(items), np.float32), np.empty(len(items), np.float32)
+    weighted_rows(features, means.astype(np.float32), logits)
+    quadratic_forms(features, covariance, variances)
+    for a in range(len(items)):
+        spread = math.sqrt(max(variances[a] + np.float32(item_variances[a]), np.float32(0)))
+        logit = logits[a] + np.float32(items[a] + bonus[a]) + np.float32(exploration) * spread
         logits[a] = logistic32(min(logit, np.float32(MAX_LOGIT)))
     return logits
-
-
-@kernel
-def _variance(covariance: np.ndarray, x: np.ndarray) -> float:
-    total = 0.0
-    for i in range(len(covariance)):
-        total += x[i] * dot(covariance[i], x)
-    return total
 
 
 @kernel
@@ -128,7 +108,11 @@ def _update(
         p, slope = p * looks[k], slope * looks[k]
         noise = max(p * (1 - p), SURPRISE**2)
         error, curvature = (clicks[k] - p) * slope / noise, slope * slope / noise  # Fisher scoring
-        of_shared, of_own, of_item = _variance(shared_covariance, x), _variance(own_covariance, x), item_variances[item]
+        of_shared, of_own, of_item = (
+            quadratic_form(shared_covariance, x),
+            quadratic_form(own_covariance, x),
+            item_variances[item],
+        )
         total = of_shared + of_own + of_item
         # A surprise under great uncertainty would overshoot: no step moves a logit by more than 3.
         error /= max(1.0, abs(error) * total / (1 + curvature * total) / 3)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mocrb import Problem
-from mocrb.agents.algebra import add_weighted_rows
+from mocrb.agents.algebra import weighted_rows
 from mocrb.agents.learner import Learner
 from mocrb.kernel import kernel, vector_kernel
 from mocrb.storage import Arrays
@@ -121,9 +121,7 @@ def _spectral(factors: np.ndarray, rows: np.ndarray, sources: np.ndarray, out: n
             for j in range(len(weights)):
                 weights[j] += scale * factors[span, item, j]
         row = out[span]
-        for a in range(len(row)):
-            row[a] = 0
-        add_weighted_rows(rows[span], weights, row)
+        weighted_rows(rows[span], weights, row)
         for a in range(len(row)):  # a few huge products must not decide the weight of the rest
             row[a] /= np.float32(1) + np.float32(0.1) * abs(row[a])
 

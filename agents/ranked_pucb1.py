@@ -13,7 +13,7 @@ import numpy as np
 
 from mocrb import Feedback, Observation, Problem
 from mocrb.agents.base import BuiltIn
-from mocrb.agents.choosing import filler, highest
+from mocrb.choosing import filler, highest
 from mocrb.kernel import kernel
 from mocrb.limits import require_memory
 from mocrb.options import Options, option

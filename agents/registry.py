@@ -9,6 +9,7 @@ from mocrb.agents.collaborative import Collaborative
 from mocrb.agents.linucb import LinUcb
 from mocrb.agents.mou_ucb import MouUcb
 from mocrb.agents.popularity import Popularity
+from mocrb.agents.ppo import Ppo
 from mocrb.agents.random import Random
 from mocrb.agents.ranked_epsilon_greedy import RankedEpsilonGreedy
 from mocrb.agents.ranked_linucb import RankedLinUcb
@@ -17,9 +18,8 @@ from mocrb.agents.saving import SavedAgent, read_agent
 from mocrb.agents.shared_lints import SharedLinTs
 
 _PAPER = (MouUcb, RankedLinUcb, RankedPucb1, RankedEpsilonGreedy)
-AGENTS: dict[str, type[Agent]] = {
-    cls.key: cls for cls in (*_PAPER, LinUcb, SharedLinTs, Popularity, Random, Collaborative)
-}
+_OTHERS = (LinUcb, SharedLinTs, Popularity, Random, Collaborative, Ppo)
+AGENTS: dict[str, type[Agent]] = {cls.key: cls for cls in _PAPER + _OTHERS}
 
 
 def agent_class(name: str) -> type[Agent]:

@@ -5,12 +5,10 @@ import math
 import numpy as np
 
 from mocrb import Problem
-from mocrb.agents.algebra import dot, identities, logistic32, newton_step
+from mocrb.agents.algebra import dot, identities, logistic32, newton_step, quadratic_forms, weighted_rows
 from mocrb.agents.learner import Learner
 from mocrb.kernel import kernel, vector_kernel
 from mocrb.limits import require_memory
-
-CHUNK = 1024  # items at a time, so that the passes over them stay in the nearest cache
 
 
 class Utility(Learner):
@@ -34,38 +32,24 @@ class Utility(Learner):
 
 @vector_kernel
 def _score(rewards: np.ndarray, beta: np.ndarray, v_inverse: np.ndarray, gamma: float) -> np.ndarray:
-    size, n_items = rewards.shape
-    scores = np.empty((len(beta), n_items), np.float32)
-    scratch = np.empty((2, CHUNK), np.float32)
-    for start in range(0, n_items, CHUNK):
-        n = min(CHUNK, n_items - start)
-        bonus, logits = scratch[0, :n], scratch[1, :n]
-        for a in range(n):
-            bonus[a] = 0
-        for i in range(size):
-            _combine(rewards, v_inverse[i], start, logits)
-            own = rewards[i, start : start + n]
-            for a in range(n):
-                bonus[a] += logits[a] * own[a]
-        for a in range(n):
-            bonus[a] = np.float32(gamma) * math.sqrt(max(bonus[a], np.float32(0)))
-        for k in range(len(beta)):
-            _combine(rewards, beta[k], start, logits)
-            out = scores[k, start : start + n]
-            for a in range(n):
-                out[a] = logistic32(logits[a]) + bonus[a]
+    n_items = rewards.shape[1]
+    scores, bonus = np.empty((len(beta), n_items), np.float32), np.empty(n_items, np.float32)
+    weights = np.empty(beta.shape[1], np.float32)
+    quadratic_forms(rewards, v_inverse, bonus)
+    for a in range(n_items):
+        bonus[a] = np.float32(gamma) * math.sqrt(max(bonus[a], np.float32(0)))
+    for k in range(len(beta)):
+        out = scores[k]
+        if dot(beta[k], beta[k]) == 0:  # as at most ranks, where the user has never clicked
+            for a in range(n_items):
+                out[a] = np.float32(0.5) + bonus[a]
+            continue
+        for i in range(len(weights)):
+            weights[i] = beta[k, i]
+        weighted_rows(rewards, weights, out)
+        for a in range(n_items):
+            out[a] = logistic32(out[a]) + bonus[a]
     return scores
-
-
-@vector_kernel
-def _combine(rewards: np.ndarray, weights: np.ndarray, start: int, out: np.ndarray) -> None:
-    for a in range(len(out)):
-        out[a] = 0
-    for i in range(len(weights)):
-        if weights[i] != 0:  # most are zero until a user has clicked
-            weight, row = np.float32(weights[i]), rewards[i, start : start + len(out)]
-            for a in range(len(out)):
-                out[a] += weight * row[a]
 
 
 @kernel

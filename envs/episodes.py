@@ -52,22 +52,18 @@ class Episodes:
         self.users[episode] = clicks.visitor(self.keys[episode], 0, len(self.user_context))
         self.clicked[episode] = False
 
+    def available(self) -> np.ndarray:
+        pairs, repeat = self.world.pairs, self.options.repeat_clicks
+        return clicks.availability(
+            self.users, self.clicked, pairs.start, pairs.items, pairs.appeal, repeat, self.n_items
+        )
+
     def observe(self, which: int | slice) -> dict[str, Any]:
         """One episode's observation, or a batch of them. No array is shared with another call's."""
-        pairs, options = self.world.pairs, self.options
-        available = clicks.availability(
-            self.users,
-            self.clicked,
-            pairs.start,
-            pairs.items,
-            pairs.appeal,
-            options.repeat_clicks,
-            self.n_items,
-        )
         user = self.users.copy()[which]
         user_context = self.user_context.take(user, axis=0)
-        observation = {"user": user, "user_context": user_context, "available": available[which]}
-        if options.observation == "full":
+        observation = {"user": user, "user_context": user_context, "available": self.available()[which]}
+        if self.options.observation == "full":
             # Adding two padded halves runs at the speed of a copy; writing each half in strides does not.
             user_half = np.zeros((*user_context.shape[:-1], self.item_half.shape[-1]), np.float32)
             user_half[..., : user_context.shape[-1]] = user_context

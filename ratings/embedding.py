@@ -10,6 +10,7 @@ import numpy as np
 from mocrb import InputError
 from mocrb.ratings.locations import cache_dir
 from mocrb.storage import read_arrays, write_arrays
+from mocrb.torch_threads import one_torch_thread
 
 WIDTH = 5
 HIDDEN = 32
@@ -46,26 +47,21 @@ def _train(users: np.ndarray, items: np.ndarray, overall: np.ndarray, n_ids: int
     import torch
     from torch import nn
 
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)  # the same sums on any number of cores
-    try:
-        with torch.random.fork_rng(devices=[]), torch.enable_grad(), torch.device("cpu"):
-            torch.default_generator.manual_seed(0)
-            embedding = nn.Embedding(n_ids, WIDTH)
-            nn.init.normal_(embedding.weight, std=START_SPREAD)
-            model = nn.Sequential(
-                embedding, nn.Flatten(), nn.Linear(2 * WIDTH, HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, 1)
-            ).float()
-            if len(overall):
-                pairs = torch.from_numpy(np.column_stack([users, items]))
-                target = torch.from_numpy((overall - overall.mean()) / (overall.std() or 1.0)).float()
-                batch_size = max(BATCH_SIZE, math.ceil(len(target) / MAX_STEPS_PER_EPOCH))
-                optimiser = torch.optim.Adam(model.parameters(), LEARNING_RATE, fused=True)
-                for _ in range(EPOCHS):
-                    for batch in torch.randperm(len(target)).split(batch_size):
-                        optimiser.zero_grad()
-                        nn.functional.mse_loss(model(pairs[batch])[:, 0], target[batch]).backward()
-                        optimiser.step()
-            return embedding.weight.detach().numpy()
-    finally:
-        torch.set_num_threads(threads)
+    with one_torch_thread(), torch.random.fork_rng(devices=[]), torch.enable_grad(), torch.device("cpu"):
+        torch.default_generator.manual_seed(0)
+        embedding = nn.Embedding(n_ids, WIDTH)
+        nn.init.normal_(embedding.weight, std=START_SPREAD)
+        model = nn.Sequential(
+            embedding, nn.Flatten(), nn.Linear(2 * WIDTH, HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, 1)
+        ).float()
+        if len(overall):
+            pairs = torch.from_numpy(np.column_stack([users, items]))
+            target = torch.from_numpy((overall - overall.mean()) / (overall.std() or 1.0)).float()
+            batch_size = max(BATCH_SIZE, math.ceil(len(target) / MAX_STEPS_PER_EPOCH))
+            optimiser = torch.optim.Adam(model.parameters(), LEARNING_RATE, fused=True)
+            for _ in range(EPOCHS):
+                for batch in torch.randperm(len(target)).split(batch_size):
+                    optimiser.zero_grad()
+                    nn.functional.mse_loss(model(pairs[batch])[:, 0], target[batch]).backward()
+                    optimiser.step()
+        return embedding.weight.detach().numpy()

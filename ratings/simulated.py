@@ -23,7 +23,7 @@ STAR_SHARES = (0.025, 0.069, 0.168, 0.369)  # of one to four overall stars
 HOTELS_PER_DESTINATION = 25
 REGIONS = 5
 PLACES_PER_USER = 12
-ELSEWHERE = 0.3  # the share of stays outside a user's usual places
+ELSEWHERE = 0.45  # the share of stays outside a user's usual places
 MIN_RATINGS = 10
 
 

@@ -1,0 +1,154 @@
+"""A Plackett-Luce policy over lists, in the form that stable-baselines3's PPO trains."""
+
+from collections.abc import Generator
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from stable_baselines3 import PPO
+from stable_baselines3.common.buffers import RolloutBuffer
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.type_aliases import RolloutBufferSamples, Schedule
+from torch import nn
+
+HIDDEN, FACTORS = 64, 16
+EXCLUDED = -1e9  # finite, so that gradients stay so
+NO_CHOICE = -1  # a rank that was not shown
+
+
+def log_probability(scores: torch.Tensor, available: torch.Tensor, slates: torch.Tensor) -> torch.Tensor:
+    """(B,) for (B, A) scores and (B, K) lists, in which each rank draws from what is left by softmax."""
+    chosen = slates != NO_CHOICE
+    items = slates.where(chosen, scores.shape[1])  # a spare column takes the ranks that chose nothing
+    scores = nn.functional.pad(scores.masked_fill(~available, EXCLUDED), (0, 1), value=EXCLUDED)
+    placed = scores.gather(1, items)
+    never_placed = scores.scatter(1, items, EXCLUDED).logsumexp(1, keepdim=True)
+    left = torch.logaddexp(never_placed, placed.flip(1).logcumsumexp(1).flip(1))
+    return ((placed - left) * chosen).sum(1)
+
+
+class PlackettLucePolicy(BasePolicy):
+    """An observation is the user's flattened context, followed by `available`."""
+
+    items: torch.Tensor
+
+    def __init__(
+        self,
+        observation_space: spaces.Box,
+        action_space: spaces.MultiDiscrete,
+        lr_schedule: Schedule,
+        use_sde: bool,
+        item_context: np.ndarray,
+        rng: np.random.Generator,
+    ) -> None:
+        super().__init__(observation_space, action_space)
+        items = torch.tensor(item_context, dtype=torch.float32).flatten(1)
+        self.register_buffer("items", items, persistent=False)
+        self.user_width = observation_space.shape[0] - len(items)
+
+        def layer(inputs: int, outputs: int, spread: float) -> nn.Linear:
+            linear = nn.utils.skip_init(nn.Linear, inputs, outputs)  # torch's own generator is left alone
+            linear.weight.data = torch.tensor(rng.normal(0, spread, (outputs, inputs)), dtype=torch.float32)
+            linear.bias.data.zero_()
+            return linear
+
+        def tower(inputs: int, outputs: int, last_spread: float) -> nn.Sequential:
+            return nn.Sequential(layer(inputs, HIDDEN, 0.5), nn.Tanh(), layer(HIDDEN, outputs, last_spread))
+
+        self.user_tower = tower(self.user_width, FACTORS, 0.05)
+        self.item_tower = tower(items.shape[1], FACTORS, 0.05)
+        self.item_bias = layer(items.shape[1], 1, 0.0)
+        self.critic = tower(self.user_width, 1, 0.0)
+        self.optimizer = torch.optim.Adam(self.parameters(), lr_schedule(1), eps=1e-5)
+
+    def item_vectors(self) -> torch.Tensor:
+        return torch.cat([self.item_tower(self.items), BIAS * self.item_bias(self.items)], dim=1)
+
+    def scores(self, user_context: torch.Tensor, item_vectors: torch.Tensor) -> torch.Tensor:
+        return nn.functional.pad(self.user_tower(user_context), (0, 1), value=1.0) @ item_vectors.T
+
+    def evaluate_actions(self, obs: torch.Tensor, actions: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, None]:
+        """Values and log-probabilities. Given no entropy, PPO estimates it from the latter."""
+        user_context, available = obs[:, : self.user_width], obs[:, self.user_width :] > 0
+        scores = self.scores(user_context, self.item_vectors())
+        return self.critic(user_context), log_probability(scores, available, actions.long()), None
+
+    def _predict(self, observation: Any, deterministic: bool = False) -> torch.Tensor:
+        raise NotImplementedError("the agent samples lists itself, from its own random stream")
+
+
+BIAS = 10
+
+
+class SeededBuffer(RolloutBuffer):
+    """Shuffles with the agent's generator, where SB3's own buffer would use NumPy's global one."""
+
+    rng: np.random.Generator
+
+    def get(self, batch_size: int | None = None) -> Generator[RolloutBufferSamples, None, None]:
+        if not self.generator_ready:
+            for name in ("observations", "actions", "values", "log_probs", "advantages", "returns"):
+                setattr(self, name, self.swap_and_flatten(getattr(self, name)))
+            self.generator_ready = True
+        order, size = self.rng.permutation(self.buffer_size), batch_size or self.buffer_size
+        for start in range(0, len(order), size):
+            yield self._get_samples(order[start : start + size])
+
+
+class Trainer:
+    """SB3's PPO without an environment: the runner's loop brings the rollouts."""
+
+    def __init__(self, item_context: np.ndarray, user_width: int, slate_size: int, rng: Any, **settings: Any) -> None:
+        self.model = model = PPO(
+            PlackettLucePolicy,  # type: ignore[arg-type]
+            None,  # type: ignore[arg-type]
+            gamma=0.0,  # a list does not change who comes next
+            policy_kwargs={"item_context": item_context, "rng": rng},
+            rollout_buffer_class=SeededBuffer,
+            device="cpu",
+            _init_setup_model=False,
+            **settings,
+        )
+        model.observation_space = spaces.Box(-np.inf, np.inf, (user_width + len(item_context),))
+        model.action_space, model.n_envs = spaces.MultiDiscrete([len(item_context)] * slate_size), 1
+        model._setup_model()
+        model.set_logger(Logger(None, []))
+        self.policy: Any = model.policy
+        self.buffer: Any = model.rollout_buffer
+        self.buffer.rng = rng
+        self._refresh()
+
+    def scores(self, user_context: np.ndarray) -> np.ndarray:
+        with torch.no_grad():
+            return self.policy.scores(torch.tensor(user_context.ravel(), dtype=torch.float32), self.vectors).numpy()
+
+    def train(self, observations: np.ndarray, slates: np.ndarray, rewards: np.ndarray) -> None:
+        with torch.no_grad():
+            values, log_probs, _ = self.policy.evaluate_actions(torch.tensor(observations), torch.tensor(slates))
+        self.buffer.reset()
+        for row in range(len(rewards)):
+            self.buffer.add(observations[row], slates[row], rewards[row], True, values[row], log_probs[row])
+        self.buffer.compute_returns_and_advantage(torch.zeros(1), np.ones(1))
+        with torch.enable_grad():
+            self.model.train()
+        self._refresh()
+
+    def state(self) -> dict[str, np.ndarray]:
+        state = {}
+        for name, weights in self.policy.named_parameters():
+            moments = self.policy.optimizer.state.get(weights, {})
+            state |= {f"{name}/{kind}": each.detach().numpy() for kind, each in {"value": weights, **moments}.items()}
+        return state
+
+    def restore(self, state: dict[str, np.ndarray]) -> None:
+        for name, weights in self.policy.named_parameters():
+            own = {key.split("/")[1]: torch.tensor(each) for key, each in state.items() if key.startswith(f"{name}/")}
+            weights.data.copy_(own.pop("value"))
+            self.policy.optimizer.state[weights] = own
+        self._refresh()
+
+    def _refresh(self) -> None:
+        with torch.no_grad():
+            self.vectors = self.policy.item_vectors()

@@ -1,0 +1,44 @@
+"""The runner's metrics in a stable-baselines3 log."""
+
+from stable_baselines3.common.callbacks import BaseCallback
+
+from mocrb import Feedback
+from mocrb.runner.measures import Tally, tagged
+from mocrb.runner.record import Record
+
+
+class RankingMetricsCallback(BaseCallback):
+    """Logs CTR, MRR and the rest under the runner's tags, every `every` trials over all environments.
+
+    The window of the `window/` tags is the last five points.
+    """
+
+    def __init__(self, every: int = 1_000) -> None:
+        super().__init__()
+        self.every, self.tally = every, Tally()
+        self.trials: list[tuple] = []
+        self.latest: dict[str, float] = {}  # the last point, by tag
+
+    def _init_callback(self) -> None:
+        self.problem = self.training_env.get_attr("problem", 0)[0]
+
+    def _on_step(self) -> bool:
+        last_trials = self.training_env.get_attr("last_trial")
+        for (user, slate, assessment), info in zip(last_trials, self.locals["infos"], strict=True):
+            self.trials.append((user, slate.copy(), Feedback.from_info(info), assessment.copy()))
+        if len(self.trials) >= self.every:
+            self._log()
+        return True
+
+    def _on_training_end(self) -> None:
+        if self.trials:
+            self._log()
+
+    def _log(self) -> None:
+        record = Record.blank(self.problem, len(self.trials))
+        record.extend(self.trials)
+        self.trials = []
+        self.latest = tagged(*self.tally.add(record, 0, record.length))
+        for tag, value in self.latest.items():
+            self.logger.record(tag, value, exclude=() if tag.endswith("/ctr") else ("stdout", "log"))
+        self.logger.dump(self.num_timesteps)
