@@ -29,7 +29,7 @@ class Agent(Learner, ABC):
 
     Settings: ClassVar[type[Options]] = Options
     observation: ClassVar[str] = "full"  # "compact" if it needs no `contexts` where `item_context` exists
-    rebuilt = ("problem", "settings")
+    rebuilt: ClassVar[tuple[str, ...]] = ("problem", "settings")
 
     def __init__(self, problem: Problem, seed: int | None = None, **settings: Any) -> None:
         self.problem = problem

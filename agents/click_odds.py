@@ -54,8 +54,19 @@ class ClickOdds(Learner):
     ) -> np.ndarray:
         """Returns (K,) the chance that the model gave each item just before it learned from it."""
         return _update(
-            *(self.shared, self.shared_covariance, self.users[user], self.user_covariances[user]),
-            *(self.items, self.item_variances, features, slate, clicks, shown, unseen, persistence, looks),
+            self.shared,
+            self.shared_covariance,
+            self.users[user],
+            self.user_covariances[user],
+            self.items,
+            self.item_variances,
+            features,
+            slate,
+            clicks,
+            shown,
+            unseen,
+            persistence,
+            looks,
         )
 
 

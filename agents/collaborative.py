@@ -28,7 +28,7 @@ class Prior(NamedTuple):
     user_spread: float = 0.0  # how far a user's own weight strays from the shared one
 
 
-INTERCEPT = Prior("intercept", -3.5, 2.0, user_spread=0.3)
+INTERCEPT = Prior("intercept", -5.0, 2.0, user_spread=0.3)
 ASPECT = Prior("aspects", 0.1, 0.4, user_spread=1.5)
 CO_VISITS = (Prior("factors", 0.35, 0.2), Prior("factors", 0.25, 0.2), Prior("paths", 0.7, 0.7))
 POPULARITY = (Prior("popularity", 0.5, 0.2), Prior("popularity", 0.1, 0.05))  # the log count, and its square
@@ -64,15 +64,14 @@ class Collaborative(SharedRanking):
 
     def __init__(self, problem: Problem, seed: int | None = None, **settings: Any) -> None:
         super().__init__(problem, seed, **settings)
-        history, n_items, without = problem.history, problem.n_items, self.settings.without
+        n_items, without = problem.n_items, self.settings.without
         self.aspects, self.graph = AspectModel(problem), CoVisits(problem)
         self.memory, self.habits = PairMemory(problem.n_users), Habits(problem.slate_size)
 
-        fans = np.bincount(history.items[history.liked], minlength=n_items)[:n_items]
-        count = np.log1p(fans) - np.log1p(fans).mean()
+        count = _log_counts(problem)
+        count -= count.mean()
         contexts = np.empty((0, n_items)) if problem.item_context is None else problem.item_context.mean(axis=1).T
-        # The fewer items the history knows, the more their contexts must tell them apart.
-        context = Prior("contexts", 0.0, 0.15 + 1.5 * float(np.mean(fans == 0)) ** 2)
+        context = Prior("contexts", 0.0, 0.15 if count.any() else 1.5)  # without counts, only these tell items apart
         priors = [INTERCEPT, *[ASPECT] * problem.n_objectives, *CO_VISITS, *POPULARITY, *[context] * len(contexts)]
         self.parts = [prior.part for prior in priors]
         self.aspect_rows = slice(1, 1 + problem.n_objectives)
@@ -146,3 +145,12 @@ class Collaborative(SharedRanking):
             self.graph.affinities(user, self.graph.own[user], self.features[self.co_visit_rows])
             self._filled_for = visit
         return user
+
+
+def _log_counts(problem: Problem) -> np.ndarray:
+    """(A,) of the ratings that liked each item; with no history, of those that its context counts."""
+    history, scaling = problem.history, problem.item_scaling
+    if len(history) or problem.item_context is None or not scaling or "log count" not in scaling.names:
+        return np.log1p(np.bincount(history.items[history.liked], minlength=problem.n_items)[: problem.n_items])
+    column = scaling.names.index("log count")
+    return problem.item_context[:, 0, column] * scaling.divisor / (scaling.weight[0, column] or 1)

@@ -107,7 +107,7 @@ def _item_factors(graph: Any) -> np.ndarray:
         else:
             values, left = (each[..., -RANK - 1 :] for each in np.linalg.eigh((matrix @ matrix.T).toarray()))
             vectors = matrix.T @ left / np.sqrt(np.maximum(values, 1e-9))
-    leading = np.argsort(-values)[1 : RANK + 1]
+    leading = np.argsort(-values)[1 : min(RANK + 1, min(matrix.shape) // 3)]  # later ones only echo single nodes
     vectors = vectors[:, leading[values[leading] > 1e-9]] * item_scale[:, None]
     factors[items, : vectors.shape[1]] = vectors
     return factors

@@ -12,6 +12,7 @@ from mocrb.agents.collaborative import Collaborative
 from mocrb.agents.newcomers import Newcomers, with_newcomers
 from mocrb.agents.registry import revive
 from mocrb.agents.saving import read_agent, write_agent
+from mocrb.problem import as_id
 
 INTRODUCTIONS = 10  # lists whose last place a new item is owed
 
@@ -140,6 +141,6 @@ class Ranker:
         if isinstance(ids, str):
             raise InputError(f"give a list of ids, not the text {ids!r}")
         try:
-            return [numbers[str(each)] for each in ids]
+            return [numbers[as_id(each)] for each in ids]
         except KeyError as error:
             raise InputError(f"there is no {what} with the id {error}") from None

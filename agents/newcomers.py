@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mocrb import InputError, Problem
-from mocrb.problem import Scaling
+from mocrb.problem import Scaling, as_id
 
 Newcomers = Iterable[Any] | Mapping[Any, Mapping[str, Any]]
 
@@ -20,7 +20,7 @@ def with_newcomers(problem: Problem, side: str, newcomers: Newcomers) -> Problem
         raise InputError(f"give a list of ids, not the text {newcomers!r}")
     facts = newcomers if isinstance(newcomers, Mapping) else {each: {} for each in newcomers}
     ids, context = getattr(problem, f"{side}_ids"), getattr(problem, f"{side}_context")
-    if taken := set(map(str, facts)) & set(ids):
+    if taken := set(map(as_id, facts)) & set(ids):
         raise InputError(f"there is already a {side} with the id {min(taken)!r}")
     scaling = getattr(problem, f"{side}_scaling")
     added = np.zeros((len(facts), *context.shape[1:]), context.dtype)
@@ -40,7 +40,7 @@ def _raw_features(scaling: Scaling, known: Mapping[str, Any]) -> np.ndarray:
     raw = dict.fromkeys(scaling.names, math.nan) | {name: 0.0 for name in scaling.names if name == "log count"}
     for name, value in ((name.lower(), value) for name, value in known.items()):
         if categories := [each for each in raw if each.startswith(f"{name}=")]:
-            raw |= {each: float(each == f"{name}={str(value).strip().lower()}") for each in categories}
+            raw |= {each: float(each == f"{name}={as_id(value).strip().lower()}") for each in categories}
         elif name not in raw:
             raise InputError(f"there is no feature {name!r}; the features are {', '.join(scaling.names)}")
         elif not isinstance(value, numbers.Real) or not math.isfinite(value):

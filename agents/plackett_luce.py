@@ -14,25 +14,27 @@ from stable_baselines3.common.type_aliases import RolloutBufferSamples, Schedule
 from torch import nn
 
 HIDDEN, FACTORS = 64, 16
+BIAS = 10  # the few weights of what all users like learn this much faster than the towers
 EXCLUDED = -1e9  # finite, so that gradients stay so
 NO_CHOICE = -1  # a rank that was not shown
 
 
-def log_probability(scores: torch.Tensor, available: torch.Tensor, slates: torch.Tensor) -> torch.Tensor:
-    """(B,) for (B, A) scores and (B, K) lists, in which each rank draws from what is left by softmax."""
+def log_probabilities(scores: torch.Tensor, available: torch.Tensor, slates: torch.Tensor) -> torch.Tensor:
+    """(B, K): of each rank's item, drawn by softmax of (B, A) `scores` from what is left. A list's is the sum."""
     chosen = slates != NO_CHOICE
     items = slates.where(chosen, scores.shape[1])  # a spare column takes the ranks that chose nothing
     scores = nn.functional.pad(scores.masked_fill(~available, EXCLUDED), (0, 1), value=EXCLUDED)
     placed = scores.gather(1, items)
     never_placed = scores.scatter(1, items, EXCLUDED).logsumexp(1, keepdim=True)
     left = torch.logaddexp(never_placed, placed.flip(1).logcumsumexp(1).flip(1))
-    return ((placed - left) * chosen).sum(1)
+    return (placed - left) * chosen
 
 
 class PlackettLucePolicy(BasePolicy):
     """An observation is the user's flattened context, followed by `available`."""
 
     items: torch.Tensor
+    mean_items: torch.Tensor
 
     def __init__(
         self,
@@ -46,6 +48,9 @@ class PlackettLucePolicy(BasePolicy):
         super().__init__(observation_space, action_space)
         items = torch.tensor(item_context, dtype=torch.float32).flatten(1)
         self.register_buffer("items", items, persistent=False)
+        self.register_buffer(
+            "mean_items", torch.tensor(item_context.mean(axis=1), dtype=torch.float32), persistent=False
+        )
         self.user_width = observation_space.shape[0] - len(items)
 
         def layer(inputs: int, outputs: int, spread: float) -> nn.Linear:
@@ -59,42 +64,54 @@ class PlackettLucePolicy(BasePolicy):
 
         self.user_tower = tower(self.user_width, FACTORS, 0.05)
         self.item_tower = tower(items.shape[1], FACTORS, 0.05)
-        self.item_bias = layer(items.shape[1], 1, 0.0)
+        self.item_bias = layer(item_context.shape[-1], 1, 0.0)
         self.critic = tower(self.user_width, 1, 0.0)
         self.optimizer = torch.optim.Adam(self.parameters(), lr_schedule(1), eps=1e-5)
 
     def item_vectors(self) -> torch.Tensor:
-        return torch.cat([self.item_tower(self.items), BIAS * self.item_bias(self.items)], dim=1)
+        return torch.cat([self.item_tower(self.items), BIAS * self.item_bias(self.mean_items)], dim=1)
 
     def scores(self, user_context: torch.Tensor, item_vectors: torch.Tensor) -> torch.Tensor:
         return nn.functional.pad(self.user_tower(user_context), (0, 1), value=1.0) @ item_vectors.T
 
     def evaluate_actions(self, obs: torch.Tensor, actions: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, None]:
-        """Values and log-probabilities. Given no entropy, PPO estimates it from the latter."""
+        """A value and a log-probability per trial and rank. Given no entropy, PPO estimates it from the latter."""
         user_context, available = obs[:, : self.user_width], obs[:, self.user_width :] > 0
         scores = self.scores(user_context, self.item_vectors())
-        return self.critic(user_context), log_probability(scores, available, actions.long()), None
+        logs = log_probabilities(scores, available, actions.long())
+        return self.critic(user_context).expand_as(logs).flatten(), logs.flatten(), None
 
     def _predict(self, observation: Any, deterministic: bool = False) -> torch.Tensor:
         raise NotImplementedError("the agent samples lists itself, from its own random stream")
 
 
-BIAS = 10
+class RankBuffer(RolloutBuffer):
+    """SB3 sees the K ranks as K environments, so each click is credited to the item that earned it.
 
+    The ranks of a trial share one observation, which is stored once. Minibatches are whole trials.
+    """
 
-class SeededBuffer(RolloutBuffer):
-    """Shuffles with the agent's generator, where SB3's own buffer would use NumPy's global one."""
+    def __init__(self, n_steps: int, slate_size: int, gamma: float, rng: np.random.Generator) -> None:
+        super().__init__(n_steps, spaces.Discrete(1), spaces.Discrete(1), "cpu", gamma=gamma, n_envs=slate_size)
+        self.rng = rng
 
-    rng: np.random.Generator
+    def fill(
+        self, policy: PlackettLucePolicy, observations: np.ndarray, slates: np.ndarray, clicks: np.ndarray
+    ) -> None:
+        with torch.no_grad():
+            values, logs, _ = policy.evaluate_actions(torch.tensor(observations), torch.tensor(slates))
+        self.observations, self.actions = observations, slates
+        self.values, self.log_probs = (each.reshape(slates.shape).numpy() for each in (values, logs))
+        self.rewards = np.where(slates == NO_CHOICE, self.values, clicks)  # no advantage where nothing was shown
+        self.compute_returns_and_advantage(torch.zeros(self.n_envs), np.ones(self.n_envs))
 
     def get(self, batch_size: int | None = None) -> Generator[RolloutBufferSamples, None, None]:
-        if not self.generator_ready:
-            for name in ("observations", "actions", "values", "log_probs", "advantages", "returns"):
-                setattr(self, name, self.swap_and_flatten(getattr(self, name)))
-            self.generator_ready = True
         order, size = self.rng.permutation(self.buffer_size), batch_size or self.buffer_size
-        for start in range(0, len(order), size):
-            yield self._get_samples(order[start : start + size])
+        for trials in np.split(order, range(size, len(order), size)):
+            per_rank = (each[trials].ravel() for each in (self.values, self.log_probs, self.advantages, self.returns))
+            yield RolloutBufferSamples(
+                *map(self.to_torch, (self.observations[trials], self.actions[trials], *per_rank))
+            )
 
 
 class Trainer:
@@ -106,7 +123,6 @@ class Trainer:
             None,  # type: ignore[arg-type]
             gamma=0.0,  # a list does not change who comes next
             policy_kwargs={"item_context": item_context, "rng": rng},
-            rollout_buffer_class=SeededBuffer,
             device="cpu",
             _init_setup_model=False,
             **settings,
@@ -116,27 +132,21 @@ class Trainer:
         model._setup_model()
         model.set_logger(Logger(None, []))
         self.policy: Any = model.policy
-        self.buffer: Any = model.rollout_buffer
-        self.buffer.rng = rng
+        self.buffer = model.rollout_buffer = RankBuffer(model.n_steps, slate_size, model.gamma, rng)
         self._refresh()
 
     def scores(self, user_context: np.ndarray) -> np.ndarray:
         with torch.no_grad():
             return self.policy.scores(torch.tensor(user_context.ravel(), dtype=torch.float32), self.vectors).numpy()
 
-    def train(self, observations: np.ndarray, slates: np.ndarray, rewards: np.ndarray) -> None:
-        with torch.no_grad():
-            values, log_probs, _ = self.policy.evaluate_actions(torch.tensor(observations), torch.tensor(slates))
-        self.buffer.reset()
-        for row in range(len(rewards)):
-            self.buffer.add(observations[row], slates[row], rewards[row], True, values[row], log_probs[row])
-        self.buffer.compute_returns_and_advantage(torch.zeros(1), np.ones(1))
+    def train(self, observations: np.ndarray, slates: np.ndarray, clicks: np.ndarray) -> None:
+        self.buffer.fill(self.policy, observations, slates, clicks)
         with torch.enable_grad():
             self.model.train()
         self._refresh()
 
     def state(self) -> dict[str, np.ndarray]:
-        state = {}
+        state: dict[str, np.ndarray] = {}
         for name, weights in self.policy.named_parameters():
             moments = self.policy.optimizer.state.get(weights, {})
             state |= {f"{name}/{kind}": each.detach().numpy() for kind, each in {"value": weights, **moments}.items()}

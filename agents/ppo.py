@@ -19,7 +19,7 @@ class PpoSettings(Options):
     n_steps: int = option(512, "the trials between updates", low=2)
     n_epochs: int = option(4, "the passes over those trials", low=1)
     batch_size: int = option(256, "the trials in a gradient step", low=2)
-    clip_range: float = option(0.5, "how far a list's probability may move in an update", low=0, search=(0.1, 1))
+    clip_range: float = option(0.2, "how far an item's probability may move in an update", low=0, search=(0.1, 1))
 
 
 class Ppo(SharedRanking):
@@ -45,7 +45,7 @@ class Ppo(SharedRanking):
         self.n_waiting = 0
         self.observations = np.zeros((n_steps, user_width + problem.n_items), np.float32)
         self.slates = np.zeros((n_steps, problem.slate_size), np.int64)
-        self.rewards = np.zeros(n_steps, np.float32)
+        self.clicks = np.zeros((n_steps, problem.slate_size), bool)
 
     def item_scores(self, obs: Observation) -> np.ndarray:
         """The policy's logits. `act` samples a list from them."""
@@ -64,11 +64,11 @@ class Ppo(SharedRanking):
         available, row = self.available(obs), self.n_waiting
         self.observations[row] = np.concatenate([self.context(obs).ravel(), available])
         self.slates[row] = np.where(shown & (available[slate] > 0), slate, NO_CHOICE)
-        self.rewards[row] = np.count_nonzero(clicks & shown)
-        self.n_waiting = (row + 1) % len(self.rewards)
+        self.clicks[row] = clicks & shown
+        self.n_waiting = (row + 1) % len(self.clicks)
         if not self.n_waiting:
             with one_torch_thread():
-                self.trainer.train(self.observations, self.slates, self.rewards)
+                self.trainer.train(self.observations, self.slates, self.clicks)
 
     def state(self) -> Arrays:
         return super().state() | nest("trainer", self.trainer.state())

@@ -61,8 +61,18 @@ class ItemRidge(Learner):
         """Teach group g's model of item `slate[k]` the value `targets[k, g]`, wherever `chosen[k, g]`."""
         parts = (self.mix @ context)[None] if self.table.size else self.mix @ context[slate]
         _update(
-            *(self.inverse, self.theta, self.table, self.n_slots, self.slot_of, self.item_in),
-            *(self.lengths, self.penalty, parts, slate, targets, chosen),
+            self.inverse,
+            self.theta,
+            self.table,
+            self.n_slots,
+            self.slot_of,
+            self.item_in,
+            self.lengths,
+            self.penalty,
+            parts,
+            slate,
+            targets,
+            chosen,
         )
 
     def state(self) -> Arrays:

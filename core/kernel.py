@@ -24,7 +24,8 @@ class _Kernel:
 
         # numba's cache notices edits to this function's file only. The name carries the rest.
         self.function.__qualname__ += "_" + self.digest
-        return numba.njit(cache=True, error_model="numpy", no_cfunc_wrapper=True, **self.options)(self.function)
+        options: Any = {"cache": True, "error_model": "numpy", "no_cfunc_wrapper": True} | self.options
+        return numba.njit(**options)(self.function)
 
     @cached_property
     def digest(self) -> str:

@@ -1,5 +1,6 @@
 """What environments and agents share. U users, A items, I objectives, K ranks."""
 
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +14,11 @@ from mocrb.limits import MAX_OBJECTIVES, MAX_PAIRS, MAX_SLATE_SIZE, require_at_m
 Observation = Mapping[str, Any]
 
 CLIP = 3.0  # standard deviations
+
+
+def as_id(value: Any) -> str:
+    """Ids are text. Those that differ only in how an accent or a space is encoded are the same."""
+    return unicodedata.normalize("NFC", str(value)).replace("\N{NO-BREAK SPACE}", " ")
 
 
 class Feedback(NamedTuple):
@@ -87,7 +93,7 @@ class Problem:
 
     def __post_init__(self) -> None:
         for name in ("user_ids", "item_ids", "objectives"):
-            names = tuple(map(str, getattr(self, name)))
+            names = tuple(map(as_id, getattr(self, name)))
             if not names or len(set(names)) < len(names):
                 raise InputError(f"{name} must hold at least one name, and none twice")
             object.__setattr__(self, name, names)

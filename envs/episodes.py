@@ -93,9 +93,23 @@ class Episodes:
         world, pairs = self.world, self.world.pairs
         chances, rewards = world.experience(slates, self.users, self.keys, self.trials)
         response = clicks.browse(
-            *(slates, chances, rewards, active, self.keys, self.trials, self.users, self.clicked),
-            *(pairs.start, pairs.items, pairs.appeal, pairs.best_first),
-            *(self.look, self.stop, self.options.repeat_clicks, world.reveal_all, self.assessment),
+            slates,
+            chances,
+            rewards,
+            active,
+            self.keys,
+            self.trials,
+            self.users,
+            self.clicked,
+            pairs.start,
+            pairs.items,
+            pairs.appeal,
+            pairs.best_first,
+            self.look,
+            self.stop,
+            self.options.repeat_clicks,
+            world.reveal_all,
+            self.assessment,
         )
         return {
             "clicks": response[0, which],

@@ -79,7 +79,7 @@ class VectorRankingEnv(VectorEnv[dict[str, Any], np.ndarray, np.ndarray]):
         info = episodes.step(slates, active, _ALL)
         if self.render_mode:
             feedback = map(Feedback._make, zip(*Feedback.from_info(info), strict=True))
-            self._last = list(map(rendering.Visit, episodes.trials.tolist(), users, slates.copy(), feedback))
+            self._last = list(map(rendering.Visit, episodes.trials.tolist(), users.tolist(), slates.copy(), feedback))
         if self.options.vector_reward:
             rewards = np.where(active[:, None], info["aspect_rewards"].sum(axis=1, dtype=np.float32), 0)
         else:

@@ -25,7 +25,8 @@ def read_attributes(source: Any, side: str, id_name: str | None, ids: Sequence[s
     rows = pd.Index(own.texts[own.codes]).get_indexer(pd.Index(ids))
     if (rows < 0).all():
         raise InputError(
-            f"{sheet.name}: no {side} in {own.name!r} has ratings; its ids look like {own.cell(0)!r}, theirs like {ids[0]!r}"
+            f"{sheet.name}: no {side} in {own.name!r} has ratings; "
+            f"its ids look like {own.cell(0)!r}, theirs like {ids[0]!r}"
         )
 
     features: dict[str, np.ndarray] = {}

@@ -32,7 +32,8 @@ def clean(sheet: Sheet, options: TableOptions) -> Ratings:
     user, item, overall = roles = [sheet.column(column.name) for column in roles]
 
     scale = (options.scale[0], options.scale[1]) if options.scale else guess_scale(sheet, overall, options)
-    aspects, ignored = [sheet.column(name) for name in options.aspects or ()], {}
+    aspects = [sheet.column(name) for name in options.aspects or ()]
+    ignored: dict[str, str] = {}
     if not aspects:
         candidates = [column for column in sheet.columns if column.name not in used + taken]
         aspects, ignored = find_aspects(sheet, candidates, roles, scale, options)

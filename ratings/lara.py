@@ -45,7 +45,8 @@ def read_collection(folder: Path, options: TableOptions) -> Ratings:
             prices[str(hotel)] = np.mean([float(amount.replace(",", "")) for amount in amounts])
     if not reviews:
         raise InputError(
-            f"{folder} has no reviews in files named hotel_N_parsed.txt, hotel_N.dat or N.json; for a table, name its file"
+            f"{folder} has no reviews in files named hotel_N_parsed.txt, hotel_N.dat or N.json; "
+            "for a table, name its file"
         )
 
     frame = pd.DataFrame(reviews, columns=["hotel", *dict.fromkeys(_FIELDS.values())])

@@ -13,6 +13,7 @@ import pandas as pd
 
 from mocrb import InputError
 from mocrb.limits import MAX_ROWS, require_at_most
+from mocrb.problem import as_id
 from mocrb.ratings.files import read_cells
 from mocrb.ratings.options import hint
 
@@ -36,7 +37,7 @@ def key(name: str) -> str:
 def _text(value: Any) -> str:
     if isinstance(value, float | np.floating):  # an id column with a gap arrives as floats
         return "" if np.isnan(value) else str(int(value)) if value.is_integer() else str(value)
-    return "" if value is None or value is pd.NA or value is pd.NaT else str(value).strip().strip("\ufeff")
+    return "" if value is None or value is pd.NA or value is pd.NaT else as_id(value).strip().strip("\ufeff")
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -82,4 +82,5 @@ def load_record(path: str | Path) -> Record:
     """Open a finished run's record, from its file or its folder."""
     path = Path(path)
     header, arrays = read_arrays(path / RECORD_FILE if path.is_dir() else path, "record")
-    return Record(**header | {"objectives": tuple(header["objectives"])} | arrays)
+    fields: dict[str, Any] = header | arrays | {"objectives": tuple(header["objectives"])}
+    return Record(**fields)

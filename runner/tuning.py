@@ -26,7 +26,10 @@ class _Search:
             each for each in contestant.fields if each.metadata.get("search") and each.name not in contestant.settings
         ]
         self.space: dict[str, Any] = {
-            each.name: optuna.distributions.FloatDistribution(*each.metadata["search"], log=True) for each in free
+            each.name: optuna.distributions.FloatDistribution(
+                min(bounds := each.metadata["search"]), max(bounds), log=True
+            )
+            for each in free
         }
         self.contestant, self.path = contestant, folder / f"{file_name(contestant.label)}.json"
         self.tried: list[dict[str, Any]] = read_json(self.path, "tuning")["tried"] if self.path.exists() else []

@@ -1,0 +1,89 @@
+"""Small tables and environments for the tests."""
+
+import gymnasium as gym
+import numpy as np
+import pandas as pd
+
+from mocrb import Feedback, Problem
+from mocrb.ratings import load_ratings
+from mocrb.ratings.simulated import simulate_ratings
+
+RATINGS_ID, LINEAR_ID = "TripAdvisorRanking-v0", "LinearUtilityRanking-v0"
+SMALL = simulate_ratings(n_users=30, n_items=80, n_ratings=400, n_aspects=3)
+
+
+def small_env(env_id=RATINGS_ID, **options):
+    defaults = {"data": SMALL} if env_id == RATINGS_ID else {"n_users": 8, "n_items": 40, "n_objectives": 3}
+    return gym.make(env_id, **defaults | {"slate_size": 4, "trials": 300} | options)
+
+
+def twins_env(stars, **options):
+    """Two users who both gave item i (named a, b, ...) `stars[i]` overall and for food, and 1 for the view."""
+    rows = [(user, item, each) for user in "uv" for item, each in zip("abcdefgh", stars, strict=False)]
+    rows += [("u", "y", 5), ("v", "z", 5)]  # a history, so that none of the rest is moved there
+    table = pd.DataFrame([(*row, row[2], 1) for row in rows], columns=["user", "item", "overall", "food", "view"])
+    ratings = load_ratings(table, aspects=["food", "view"], min_user_ratings=3, scale=(1, 5))
+    return gym.make(RATINGS_ID, data=ratings, embeddings=False, **options)
+
+
+def as_frame(ratings):
+    ids = {"user": np.array(ratings.user_ids)[ratings.users], "item": np.array(ratings.item_ids)[ratings.items]}
+    return pd.DataFrame(
+        ids | {"overall": ratings.overall} | dict(zip(ratings.objectives, ratings.aspects.T, strict=True))
+    )
+
+
+def play(env, agent, trials, seed=0):
+    """The plain loop of the README. Returns the lists, and the observation that waits."""
+    obs, slates = env.reset(seed=seed)[0], []
+    for _ in range(trials):
+        slates.append(agent.act(obs))
+        next_obs, _, _, _, info = env.step(slates[-1])
+        agent.update(obs, slates[-1], Feedback.from_info(info))
+        obs = next_obs
+    return np.array(slates), obs
+
+
+def same_state(first, second):
+    first, second = first.state(), second.state()
+    return first.keys() == second.keys() and all(np.array_equal(first[name], second[name]) for name in first)
+
+
+def random_problem(rng, n_users=4, n_items=9, n_objectives=3, slate_size=3, widths=(4, 3), split=True):
+    contexts = {
+        "user_context": rng.normal(0, 0.3, (n_users, n_objectives, widths[0])).astype(np.float32),
+        "item_context": rng.normal(0, 0.3, (n_items, n_objectives, widths[1])).astype(np.float32),
+    }
+    return Problem(
+        user_ids=range(n_users),
+        item_ids=range(n_items),
+        objectives=range(n_objectives),
+        slate_size=slate_size,
+        context_width=sum(widths),
+        **contexts if split else {},
+    )
+
+
+def random_trial(rng, problem):
+    """An observation, a list and feedback that owe nothing to the library's environments."""
+    n_items, n_objectives, slate_size = problem.n_items, problem.n_objectives, problem.slate_size
+    user = int(rng.integers(problem.n_users))
+    obs = {"user": user, "available": np.ones(n_items, np.int8)}
+    if problem.item_context is None:
+        obs["contexts"] = rng.normal(0, 0.3, (n_items, n_objectives, problem.context_width))
+    else:
+        obs["user_context"] = own = problem.user_context[user]
+        obs["contexts"] = np.concatenate([np.broadcast_to(own, (n_items, *own.shape)), problem.item_context], axis=-1)
+    shown = rng.random(slate_size) < 0.9
+    clicks = shown & (rng.random(slate_size) < 0.4)
+    revealed = clicks | shown & (rng.random(slate_size) < 0.3)
+    rewards = rng.random((slate_size, n_objectives)) * revealed[:, None]
+    return obs, rng.permutation(n_items)[:slate_size], Feedback(clicks, rewards, revealed, shown)
+
+
+def curves(folder):
+    """A run's TensorBoard scalars, as TensorBoard's own reader sees them: tag -> [(step, value)]."""
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    log = EventAccumulator(str(folder), purge_orphaned_data=False).Reload()
+    return {tag: [(each.step, each.value) for each in log.Scalars(tag)] for tag in log.Tags()["scalars"]}

@@ -1,0 +1,87 @@
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import SMALL, play, same_state, small_env
+
+from mocrb import Feedback, InputError
+from mocrb.agents import Ranker, make_agent
+from mocrb.ratings import load_ratings
+
+
+def trained(name="mou-ucb", **options):
+    env = small_env(**options)
+    agent = make_agent(name, env.unwrapped.problem, 0)
+    return agent, play(env, agent, 100)[1]
+
+
+@pytest.mark.parametrize("name", ["mou-ucb", "collaborative", "shared-lints"])
+def test_it_ranks_and_learns_as_the_agent_does(name, tmp_path):
+    agent, obs = trained(name)
+    agent.save(tmp_path / "agent")
+    ranker, user = Ranker.load(tmp_path / "agent"), agent.problem.user_ids[obs["user"]]
+    ranking, slate = ranker.rank(user), agent.act(obs)
+    assert ranking.items == [agent.problem.item_ids[item] for item in slate]
+    assert ranking.scores == list(agent.scores(obs)[range(4), slate])
+
+    ranker.feedback(user, ranking.items[:3], clicked=[ranking.items[1]], rewards={ranking.items[1]: [1, 0.5, 0]})
+    clicks = np.array([0, 1, 0, 0])
+    agent.update(obs, slate, Feedback(clicks, np.outer(clicks, [1, 0.5, 0]), clicks, [1, 1, 1, 0]))
+    assert same_state(ranker.agent, agent)
+
+
+def test_candidates():
+    ranker = Ranker(trained()[0])
+    assert sorted(ranker.rank("user0", ["hotel5", "hotel9"]).items) == ["hotel5", "hotel9"]
+    assert ranker.rank("user0", []) == ([], [])
+
+
+def test_a_click_without_ratings_counts_for_the_item():
+    ranker = Ranker(make_agent("mou-ucb", small_env().unwrapped.problem, 0))
+    ranker.feedback("user0", ["hotel5", "hotel9"], clicked=["hotel9"])
+    assert ranker.rank("user0", ["hotel5", "hotel9"]).items[0] == "hotel9"
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        {"user": "nobody"},
+        {"items": ["hotel1", "nowhere"]},
+        {"items": ["hotel1", "hotel1"]},
+        {"items": [f"hotel{n}" for n in range(5)]},
+        {"clicked": ["hotel3"]},
+        {"clicked": "hotel1"},
+        {"rewards": {"hotel1": [np.nan, 1, 1]}},
+        {"rewards": {"hotel1": [1, 1]}},
+        {"rewards": {"hotel1": [5, 4, 3]}},
+        {"rewards": {"hotel1": ["a", "b", "c"]}},
+    ],
+)
+def test_bad_feedback_is_refused_and_changes_nothing(mistake):
+    ranker = Ranker(trained()[0])
+    with pytest.raises(InputError):
+        ranker.feedback(**{"user": "user0", "items": ["hotel1", "hotel2"], "clicked": ["hotel1"]} | mistake)
+    assert same_state(ranker.agent, trained()[0])
+
+
+def test_new_items_are_owed_ten_showings_across_a_save(tmp_path):
+    ranker = Ranker(trained("popularity")[0])
+    ranker.add_items(["x", "y"])
+    shown = [item for _ in range(5) for item in ranker.rank("user0").items]
+    ranker.save(tmp_path / "ranker")
+    ranker = Ranker.load(tmp_path / "ranker")
+    shown += [item for _ in range(30) for item in ranker.rank("user0").items]
+    assert shown.count("x") == shown.count("y") == 10
+
+
+def test_a_newcomer_gets_the_scaling_of_the_others():
+    hotels = pd.DataFrame({"item": SMALL.item_ids}).assign(
+        price=lambda f: f.index + 50, city=lambda f: np.where(f.index % 2, "Rome", "Oslo")
+    )
+    ranker = Ranker(trained(data=load_ratings(SMALL, item_attributes=hotels))[0])
+    ranker.add_items({"twin of 7": {"Price": 57, "city": "Rome"}})
+    contexts = ranker.agent.problem.item_context
+    assert np.array_equal(contexts[-1, :, 13:], contexts[7, :, 13:]) and not contexts[-1, :, :12].any()
+    for mistake in (["hotel1"], {"z": {"pool": 1}}, {"z": {"price": np.nan}}, "z"):
+        with pytest.raises(InputError):
+            ranker.add_items(mistake)
+    assert ranker.agent.problem.n_items == 81
