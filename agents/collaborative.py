@@ -32,6 +32,7 @@ INTERCEPT = Prior("intercept", -5.0, 2.0, user_spread=0.3)
 ASPECT = Prior("aspects", 0.1, 0.4, user_spread=1.5)
 CO_VISITS = (Prior("factors", 0.35, 0.2), Prior("factors", 0.25, 0.2), Prior("paths", 0.7, 0.7))
 POPULARITY = (Prior("popularity", 0.5, 0.2), Prior("popularity", 0.1, 0.05))  # the log count, and its square
+CONTEXT = Prior("contexts", 0.0, 1.0)
 ITEM_SPREAD = 0.4
 REWARD_OPTIMISM = 8  # times `exploration`: what one user reveals about an item serves all the others
 PARTS = (
@@ -68,11 +69,8 @@ class Collaborative(SharedRanking):
         self.aspects, self.graph = AspectModel(problem), CoVisits(problem)
         self.memory, self.habits = PairMemory(problem.n_users), Habits(problem.slate_size)
 
-        count = _log_counts(problem)
-        count -= count.mean()
-        contexts = np.empty((0, n_items)) if problem.item_context is None else problem.item_context.mean(axis=1).T
-        context = Prior("contexts", 0.0, 0.15 if count.any() else 1.5)  # without counts, only these tell items apart
-        priors = [INTERCEPT, *[ASPECT] * problem.n_objectives, *CO_VISITS, *POPULARITY, *[context] * len(contexts)]
+        count, contexts = _item_features(problem)
+        priors = [INTERCEPT, *[ASPECT] * problem.n_objectives, *CO_VISITS, *POPULARITY, *[CONTEXT] * len(contexts)]
         self.parts = [prior.part for prior in priors]
         self.aspect_rows = slice(1, 1 + problem.n_objectives)
         self.co_visit_rows = slice(self.aspect_rows.stop, self.aspect_rows.stop + len(CO_VISITS))
@@ -147,10 +145,18 @@ class Collaborative(SharedRanking):
         return user
 
 
-def _log_counts(problem: Problem) -> np.ndarray:
-    """(A,) of the ratings that liked each item; with no history, of those that its context counts."""
-    history, scaling = problem.history, problem.item_scaling
-    if len(history) or problem.item_context is None or not scaling or "log count" not in scaling.names:
-        return np.log1p(np.bincount(history.items[history.liked], minlength=problem.n_items)[: problem.n_items])
-    column = scaling.names.index("log count")
-    return problem.item_context[:, 0, column] * scaling.divisor / (scaling.weight[0, column] or 1)
+def _item_features(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+    """Each item's centred log popularity (A,), and the rows of its mean context that tell more (W, A).
+
+    The embedding and the statistics in a table's contexts add nothing to the history that they summarise,
+    so only its attributes are kept. Where the history is withheld, their count stands in for it.
+    """
+    history, scaling, n_items = problem.history, problem.item_scaling, problem.n_items
+    count = np.log1p(np.bincount(history.items[history.liked], minlength=n_items)[:n_items])
+    contexts = np.empty((0, n_items)) if problem.item_context is None else problem.item_context.mean(axis=1).T
+    if scaling and "log count" in scaling.names:
+        last = scaling.names.index("log count")
+        if not len(history):
+            count = contexts[last] * scaling.divisor / (scaling.weight[0, last] or 1)
+        contexts = contexts[last + 1 :]
+    return count - count.mean(), contexts

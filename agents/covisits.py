@@ -1,7 +1,8 @@
 """Who went where: the graph of the history's ratings and of the clicks so far."""
 
 import math
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,14 @@ from mocrb.storage import Arrays
 RANK = 24
 SPANS = (3.0, 16.0)  # how many factors count towards the broad and the fine affinity
 FAN_OUT = 48  # edges followed from a node, which bounds the cost of a trial
-DENSE_BELOW = 400  # nodes on a side, under which a dense decomposition is quicker and always converges
+ROUNDS = 10  # of four multiplications each
+
+
+class _Index(NamedTuple):
+    vectors: np.ndarray  # (all items, RANK)
+    factors: np.ndarray  # (spans, all items, RANK)
+    rows: np.ndarray  # (spans, RANK, A): the scored items' factors, laid out for scoring
+    edges: list[np.ndarray]  # starts and neighbours, by user and then by item
 
 
 class CoVisits(Learner):
@@ -25,12 +33,10 @@ class CoVisits(Learner):
     whenever the clicks have grown by a quarter, so that the cost per trial does not grow.
     """
 
-    rebuilt = ("problem", "clicks", "own", "factors", "rows", "by_user", "by_item")
-
     def __init__(self, problem: Problem) -> None:
         self.problem, self.n_indexed = problem, 0
         self.clicks: list[tuple[int, int]] = []
-        self._index()
+        self._gather_own()
 
     def add(self, user: int, item: int) -> None:
         """A user's first click on an item."""
@@ -38,39 +44,50 @@ class CoVisits(Learner):
         self.own[user] = np.append(self.own[user], item)
         if len(self.clicks) - self.n_indexed >= max(64, self.n_indexed / 4, len(self.problem.history) / 50):
             self.n_indexed = len(self.clicks)
-            self._index()
+            self.index = self._index()
 
     def affinities(self, user: int, sources: np.ndarray, out: np.ndarray) -> None:
         """Fill `out` (3, A) with each item's broad, fine and path affinity to the items `sources`."""
-        _spectral(self.factors, self.rows, sources, out)
-        _paths(*self.by_user, *self.by_item, user, sources, out[-1])
+        _spectral(self.index.factors, self.index.rows, sources, out)
+        _paths(user, sources, out[-1], *self.index.edges)
 
     def state(self) -> Arrays:
-        return super().state() | {"clicks": np.array(self.clicks, np.int64).reshape(-1, 2)}
+        scored, others = np.split(self.index.vectors, [self.problem.n_items])
+        clicks = np.array(self.clicks, np.int64).reshape(-1, 2)
+        return {"clicks": clicks, "n_indexed": np.array(self.n_indexed), "scored": scored, "others": others}
 
     def restore(self, state: Arrays) -> None:
-        super().restore(state)
-        self.clicks = [(user, item) for user, item in state["clicks"].tolist()]
-        self._index()
+        self.clicks, self.n_indexed = [(user, item) for user, item in state["clicks"].tolist()], int(state["n_indexed"])
+        newcomers = np.zeros((self.problem.n_items - len(state["scored"]), RANK), np.float32)
+        self.index = self._index(np.concatenate([state["scored"], newcomers, state["others"]]))
+        self._gather_own()
 
-    def _index(self) -> None:
+    @cached_property
+    def index(self) -> _Index:
+        """Not made before it is needed, since a loaded agent brings its own."""
+        return self._index()
+
+    def _edges(self, n_clicks: int) -> tuple[np.ndarray, np.ndarray]:
+        history, clicks = self.problem.history, np.array(self.clicks[:n_clicks], np.int64).reshape(-1, 2)
+        return np.append(history.users, clicks[:, 0]), np.append(history.items, clicks[:, 1])
+
+    def _gather_own(self) -> None:
+        """Each scored user's items: those of the history, then their clicks."""
+        users, items = self._edges(len(self.clicks))
+        order = np.argsort(users, kind="stable")
+        self.own = np.split(items[order], np.searchsorted(users[order], np.arange(self.problem.n_users) + 1))[:-1]
+
+    def _index(self, vectors: np.ndarray | None = None) -> _Index:
         from scipy.sparse import coo_array
 
-        problem, history = self.problem, self.problem.history
-        clicks = np.array(self.clicks, np.int64).reshape(-1, 2)
-        users, items = np.append(history.users, clicks[:, 0]), np.append(history.items, clicks[:, 1])
-        scored = np.flatnonzero(users < problem.n_users)
-        scored = scored[np.argsort(users[scored], kind="stable")]
-        self.own = np.split(items[scored], np.searchsorted(users[scored], np.arange(1, problem.n_users)))
-
+        problem, (users, items) = self.problem, self._edges(self.n_indexed)
         shape = max(users.max(initial=0) + 1, problem.n_users), max(items.max(initial=0) + 1, problem.n_items)
-        n = len(history) + self.n_indexed
-        graph = coo_array((np.ones(n), (users[:n], items[:n])), shape).tocsr()
-        self.by_user, self.by_item = (
-            (each.indptr.astype(np.int64), each.indices.astype(np.int64)) for each in (graph, graph.tocsc())
-        )
-        self.factors = _span_factors(_item_factors(graph), graph[: problem.n_users], problem.n_items)
-        self.rows = np.ascontiguousarray(self.factors[:, : problem.n_items].transpose(0, 2, 1))
+        graph = coo_array((np.ones(len(users)), (users, items)), shape).tocsr()
+        vectors = _singular_vectors(graph) if vectors is None else vectors
+        factors = _span_factors(vectors, graph[: problem.n_users], problem.n_items)
+        rows = np.ascontiguousarray(factors[:, : problem.n_items].transpose(0, 2, 1))
+        edges = [part.astype(np.int64) for each in (graph, graph.tocsc()) for part in (each.indptr, each.indices)]
+        return _Index(vectors, factors, rows, edges)
 
 
 def _span_factors(vectors: np.ndarray, scored_graph: Any, n_items: int) -> np.ndarray:
@@ -85,32 +102,34 @@ def _span_factors(vectors: np.ndarray, scored_graph: Any, n_items: int) -> np.nd
     return factors.astype(np.float32)
 
 
-def _item_factors(graph: Any) -> np.ndarray:
-    """(items, RANK) singular vectors of the normalised graph, without the first, which is popularity."""
-    from scipy.sparse.linalg import svds
+def _singular_vectors(graph: Any) -> np.ndarray:
+    """(items, RANK) of the normalised graph, without the first, which is popularity.
+
+    A fixed number of subspace iterations keeps the time linear in the edges. Lanczos slows down on the flat
+    spectrum of a large sparse graph, to settle an order among the later vectors that does not matter here.
+    """
     from threadpoolctl import threadpool_limits
 
     user_degrees, item_degrees = graph.sum(axis=1), graph.sum(axis=0)
-    items = np.flatnonzero(item_degrees)
-    # The constants keep nodes with an edge or two from forming factors of their own.
-    item_scale = 1 / np.sqrt(item_degrees[items] + 3)
-    matrix = (graph[:, items] * item_scale / np.sqrt(user_degrees + 5)[:, None]).tocsr()[np.flatnonzero(user_degrees)]
-    factors = np.zeros((graph.shape[1], RANK), np.float32)
-    if min(matrix.shape) < 2:
-        return factors
+    # In a small graph, the later vectors only echo single nodes.
+    kept = min(RANK + 1, np.count_nonzero(user_degrees) // 3, np.count_nonzero(item_degrees) // 3)
+    vectors = np.zeros((graph.shape[1], RANK), np.float32)
+    if kept < 2:
+        return vectors
+    # The constants keep nodes with an edge or two from forming vectors of their own.
+    item_scale = 1 / np.sqrt(item_degrees + 3)
+    matrix = (graph * item_scale / np.sqrt(user_degrees + 5)[:, None]).tocsr()
+    transposed = matrix.T.tocsr()
+    basis = np.random.default_rng(0).normal(size=(graph.shape[1], kept + 7))
     with threadpool_limits(1):  # the same sums on any number of cores
-        if min(matrix.shape) >= DENSE_BELOW:
-            _, values, vectors = svds(matrix, RANK + 1, tol=0.03, rng=0, return_singular_vectors="vh")
-            vectors = vectors.T
-        elif matrix.shape[0] >= matrix.shape[1]:
-            values, vectors = np.linalg.eigh((matrix.T @ matrix).toarray())
-        else:
-            values, left = (each[..., -RANK - 1 :] for each in np.linalg.eigh((matrix @ matrix.T).toarray()))
-            vectors = matrix.T @ left / np.sqrt(np.maximum(values, 1e-9))
-    leading = np.argsort(-values)[1 : min(RANK + 1, min(matrix.shape) // 3)]  # later ones only echo single nodes
-    vectors = vectors[:, leading[values[leading] > 1e-9]] * item_scale[:, None]
-    factors[items, : vectors.shape[1]] = vectors
-    return factors
+        for _ in range(ROUNDS):
+            for _ in range(4):
+                basis = transposed @ (matrix @ basis)
+            basis = np.linalg.qr(basis)[0]
+        image = matrix @ basis
+        rotation = np.linalg.eigh(image.T @ image)[1][:, ::-1]
+        vectors[:, : kept - 1] = basis @ rotation[:, 1:kept] * item_scale[:, None]
+    return vectors
 
 
 @vector_kernel
@@ -128,13 +147,13 @@ def _spectral(factors: np.ndarray, rows: np.ndarray, sources: np.ndarray, out: n
 
 @kernel
 def _paths(
+    user: int,
+    sources: np.ndarray,
+    out: np.ndarray,
     user_start: np.ndarray,
     user_items: np.ndarray,
     item_start: np.ndarray,
     item_users: np.ndarray,
-    user: int,
-    sources: np.ndarray,
-    out: np.ndarray,
 ) -> None:
     """How much likelier a walk source - user - item is to reach each item than its popularity implies."""
     for a in range(len(out)):

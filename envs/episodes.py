@@ -9,6 +9,7 @@ from gymnasium import spaces
 from mocrb import InputError
 from mocrb.envs import clicks
 from mocrb.envs.world import RankingOptions, World
+from mocrb.kernel import kernel
 from mocrb.storage import Arrays
 
 
@@ -64,15 +65,16 @@ class Episodes:
         user_context = self.user_context.take(user, axis=0)
         observation = {"user": user, "user_context": user_context, "available": self.available()[which]}
         if self.options.observation == "full":
-            # Adding two padded halves runs at the speed of a copy; writing each half in strides does not.
-            user_half = np.zeros((*user_context.shape[:-1], self.item_half.shape[-1]), np.float32)
-            user_half[..., : user_context.shape[-1]] = user_context
-            observation["contexts"] = self.item_half + user_half[..., None, :, :]
+            joined = _join(self.users, *self.halves)
+            observation["contexts"] = joined.reshape(*joined.shape[:2], len(self.user_context[0]), -1)[which]
         return observation
 
     @cached_property
-    def item_half(self) -> np.ndarray:
-        return np.pad(self.item_context, ((0, 0), (0, 0), (self.user_context.shape[-1], 0)))
+    def halves(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each user's and each item's contexts as a flat row, with zeros where the other's part goes."""
+        users = np.pad(self.user_context, ((0, 0), (0, 0), (0, self.item_context.shape[-1])))
+        items = np.pad(self.item_context, ((0, 0), (0, 0), (self.user_context.shape[-1], 0)))
+        return users.reshape(len(users), -1), items.reshape(len(items), -1)
 
     def slates(self, action: Any, shape: tuple[int, ...]) -> np.ndarray:
         """An action as (N, K) item indices."""
@@ -135,3 +137,16 @@ class Episodes:
     def restore(self, state: Arrays) -> None:
         for name, array in self.state().items():
             array[...] = state[name]
+
+
+@kernel
+def _join(users: np.ndarray, user_halves: np.ndarray, item_halves: np.ndarray) -> np.ndarray:
+    """Adding whole rows runs at the speed of a copy; writing each part in short strides does not."""
+    n_items, width = item_halves.shape
+    joined = np.empty((len(users), n_items, width), np.float32)
+    for n in range(len(users)):
+        own, out = user_halves[users[n]], joined[n]
+        for item in range(n_items):
+            for j in range(width):
+                out[item, j] = own[j] + item_halves[item, j]
+    return joined

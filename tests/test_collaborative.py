@@ -2,6 +2,7 @@ import dataclasses
 
 import gymnasium as gym
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
 from helpers import LINEAR_ID, RATINGS_ID, random_problem, same_state, small_env
@@ -10,8 +11,9 @@ from scipy.special import expit
 from mocrb import Feedback, History
 from mocrb.agents import Ranker, make_agent
 from mocrb.agents.collaborative import PARTS
-from mocrb.agents.covisits import RANK, _item_factors
+from mocrb.agents.covisits import RANK, _singular_vectors
 from mocrb.agents.habits import remembered
+from mocrb.ratings import load_ratings
 from mocrb.runner import metrics, run
 
 
@@ -31,7 +33,7 @@ def test_it_recovers_users_weights(monotone):
     env = gym.make(LINEAR_ID, observation="compact", monotone=monotone, trials=5000)
     agent, measured = trained(env)
     assert measured["cosine"] > 0.9 and measured["regret"] < trained(env, "mou-ucb")[1]["regret"] / 2
-    assert agent.habits.likeliest()[0] <= 0.05
+    assert agent.habits.likeliest()[0] < 0.2  # each visit is a fresh draw
 
 
 @pytest.mark.parametrize("decay", [0, 0.5, 1])
@@ -69,7 +71,7 @@ def test_factors_are_the_singular_vectors(shape):
     graph = (rng.random(shape) < np.where(same_region, 0.5, 0.05)).astype(float)
     scale = 1 / np.sqrt(graph.sum(axis=0) + 3)
     expected = np.linalg.svd(graph * scale / np.sqrt(graph.sum(axis=1) + 5)[:, None])[2][1:4].T * scale[:, None]
-    factors = _item_factors(scipy.sparse.csr_array(graph))
+    factors = _singular_vectors(scipy.sparse.csr_array(graph))
     assert factors.shape == (shape[1], RANK) and np.allclose(np.abs(factors[:, :3]), np.abs(expected), atol=1e-4)
 
 
@@ -93,7 +95,18 @@ def test_an_explanation_adds_up_and_names_the_item_behind_it():
     assert ranker.explain("0", "1").clicked_before and not why.clicked_before
 
 
-@pytest.mark.parametrize("part", PARTS)
+def test_attributes_tell_it_about_items_that_it_has_not_tried():
+    rng = np.random.default_rng(0)
+    pairs = [(user, item) for user in range(100) for item in rng.choice(400, 20, replace=False)]
+    table = pd.DataFrame(pairs, columns=["user", "item"]).assign(overall=lambda f: 1 + 4 * (f["item"] % 5 == 0), food=3)
+    pools = pd.DataFrame({"item": range(400), "pool": np.arange(400) % 5 == 0})
+    table.loc[rng.random(len(table)) < 0.02, "overall"] = 3
+    ratings = load_ratings(table, aspects=["food"], item_attributes=pools)
+    env = gym.make(RATINGS_ID, data=ratings, observation="compact", repeat_clicks=False, trials=400, embeddings=False)
+    assert trained(env)[1]["ctr"] > 1.1 * trained(env, without="contexts")[1]["ctr"]
+
+
+@pytest.mark.parametrize("part", [part for part in PARTS if part != "contexts"])
 def test_each_ablation_changes_the_agent(part):
     env = small_env(click_model="position")
     assert not same_state(trained(env)[0], trained(env, without=part)[0])

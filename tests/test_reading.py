@@ -88,7 +88,10 @@ def test_every_format_gives_the_same_table(form, tmp_path):
 
 
 def test_json_values_of_mixed_types(tmp_path):
-    rows = [{"user": 7, "item": "a", "overall": 5, "food": "n/a"}, {"user": "007", "item": "a", "overall": "4", "food": 3}]
+    rows = [
+        {"user": 7, "item": "a", "overall": 5, "food": "n/a"},
+        {"user": "007", "item": "a", "overall": "4", "food": 3},
+    ]
     table = as_frame(read(tmp_path, "\n".join(map(json.dumps, rows)), "t.jsonl"))
     assert table.fillna(0).to_numpy().tolist() == [["007", "a", 4, 3], ["7", "a", 5, 0]]
 
