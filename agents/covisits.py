@@ -112,7 +112,7 @@ def _singular_vectors(graph: Any) -> np.ndarray:
 
     user_degrees, item_degrees = graph.sum(axis=1), graph.sum(axis=0)
     # In a small graph, the later vectors only echo single nodes.
-    kept = min(RANK + 1, np.count_nonzero(user_degrees) // 3, np.count_nonzero(item_degrees) // 3)
+    kept = min(RANK + 1, *(int(np.count_nonzero(each)) // 3 for each in (user_degrees, item_degrees)))
     vectors = np.zeros((graph.shape[1], RANK), np.float32)
     if kept < 2:
         return vectors

@@ -4,6 +4,7 @@ import glob
 import io
 import zipfile
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import pandas as pd
@@ -38,7 +39,7 @@ def read_cells(path: Path) -> tuple[list[pd.DataFrame], bool]:
                 query = "FROM read_json(?, maximum_depth = 1, sample_size = -1, hive_partitioning = false)"
                 return [database.execute(f"SELECT COLUMNS(*) ->> '$' {query}", name).df()], True
             text = io.StringIO(path.read_text("utf-8-sig"))
-            fixed = {"quotechar": '"', "escapechar": '"', "comment": "", "parallel": False}
+            fixed: dict[str, Any] = {"quotechar": '"', "escapechar": '"', "comment": "", "parallel": False}
             return [database.read_csv(text, header=False, all_varchar=True, null_padding=True, **fixed).df()], False
     except InputError:
         raise

@@ -100,6 +100,11 @@ class Setup:
     ratings: Ratings | None
     source: dict[str, Any]
 
+    @property
+    def name(self) -> str:
+        """Of the data, for default folders: a simulated run is marked as one wherever it is listed."""
+        return Path(self.ratings.name).stem.lower() if self.ratings else "simulated-linear"
+
     @classmethod
     def make(cls, flags: Mapping[str, Any], agents: Sequence[Contestant]) -> Self:
         env_id = flags.get("env", ENV_IDS[0])

@@ -15,7 +15,7 @@ from mocrb.agents import AGENTS
 from mocrb.runner import cli
 from mocrb.runner.checkpoints import open_checkpoint
 from mocrb.runner.display import print_table
-from mocrb.runner.folder import claimed
+from mocrb.runner.folder import claimed, file_name
 from mocrb.runner.report import Report
 from mocrb.runner.sweep import SWEEP_FILE, describe_sweep, sweep
 from mocrb.runner.tuning import TUNING_SEEDS
@@ -49,9 +49,8 @@ def _evaluate(flags: dict[str, Any]) -> int:
         setup, caveat = cli.Setup.make(flags, contestants), ""
 
     description = describe_sweep(setup.env, contestants, flags["tune"])
-    out = flags.get("out") or Path(
-        "runs", "evaluate-" + hashlib.sha256(json.dumps(description).encode()).hexdigest()[:8]
-    )
+    digest = hashlib.sha256(json.dumps(description).encode()).hexdigest()[:8]
+    out = flags.get("out") or Path("runs", file_name(f"{setup.name}-{digest}"))
     workers = Workers(setup.env, flags.get("jobs", -1), flags.get("cluster"))
     with claimed(out, SWEEP_FILE, resume=True), workers:
         done = sweep(description, contestants, flags["seeds"], workers, out, progress=True)

@@ -51,6 +51,8 @@ def plot_ranks(path: Path, title: str, results: Mapping[str, Runs], slate_size: 
             clicks = np.array([[run.metrics[f"clicks_at_{k}"] for k in ranks] for run in runs.values()])
             axes.errorbar(ranks, clicks.mean(axis=0), margin(clicks), marker="o", ms=4, label=label, **_look(number))  # type: ignore[arg-type]
         axes.set_yscale("symlog", linthresh=1)
+        lowest = min(np.min(bars.lines[0].get_ydata()) for bars in axes.containers)  # type: ignore[attr-defined]
+        axes.set_ylim(bottom=lowest / 2)  # an interval over few seeds can reach below zero
         axes.yaxis.set_major_formatter("{x:,.0f}")
         axes.locator_params(axis="x", integer=True)
         axes.set(xlabel="rank", ylabel="clicks (log scale)")

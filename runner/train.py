@@ -22,7 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = cli.Parser(__doc__, "[--agent NAME] [--data D] [--trials N] [--seed S] [--out DIR] [options]")
     parser.add_argument("--agent", metavar="NAME", help="(default: mou-ucb)")
     parser.add_argument("--seed", type=int, metavar="S", help="of the visits and of the agent (default: 0)")
-    parser.add_argument("--out", type=Path, metavar="DIR", help="a new or empty folder (default: runs/AGENT-N)")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="a new or empty folder (default: runs/DATA-AGENT-N)")
     parser.add_argument("--resume", type=Path, metavar="DIR", help="finish the run that stopped there")
     parser.add_argument(
         "--checkpoint-seconds",
@@ -42,7 +42,7 @@ def _train(flags: dict[str, Any]) -> int:
     [contestant] = cli.contestants([flags.get("agent", "mou-ucb")], flags)
     seed, setup = flags.get("seed", 0), cli.Setup.make(flags, [contestant])
     agent = contestant.given(settings).make(setup.env, seed)
-    out = flags.get("out") or _new_folder(file_name(agent.name))
+    out = flags.get("out") or _new_folder(file_name(f"{setup.name}-{agent.name}"))
     try:
         record = run(
             setup.env,
