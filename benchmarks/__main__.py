@@ -17,6 +17,7 @@ PARTS = {
     "long": speed.long_runs,
     "start": commands.start_up,
     "commands": commands.command_lines,
+    "sb3": commands.stock_sb3,
     "cores": commands.two_cores,
     "large": commands.large_tables,
 }

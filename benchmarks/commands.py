@@ -64,6 +64,19 @@ def command_lines() -> None:
         table("Peak memory of `train.py` at ten times the paper's size", ["agent", "GB"], memory)
 
 
+_STOCK_SB3 = """
+import sys, gymnasium, stable_baselines3
+from mocrb.envs import FlatUserObservation, QueryAction
+env = gymnasium.make("TripAdvisorRanking-v0", data="simulated", observation="compact", trials=200)
+getattr(stable_baselines3, sys.argv[1])("MlpPolicy", FlatUserObservation(QueryAction(env))).learn(2_048)
+"""
+
+
+def stock_sb3() -> None:
+    rows = ([name, *process("-c", _STOCK_SB3, name)] for name in ("PPO", "A2C", "SAC"))
+    table("Stock SB3 through `QueryAction`, 2,048 steps", ["", "seconds", "GB"], rows)
+
+
 def two_cores() -> None:
     with tempfile.TemporaryDirectory() as folder:
         one, two = (process("evaluate.py", "--jobs", jobs, "--out", f"{folder}/{jobs}")[0] for jobs in (1, 2))

@@ -67,6 +67,7 @@ def main() -> None:
         sweep(f"{setting}-default", setting, [*BASELINES, "ppo"])
     for setting in ("position", "cascade"):
         sweep(f"{setting}-default", setting, ["ppo"])
+    sweep("simulated", "tripadvisor", [*BASELINES, "collaborative"], "--data simulated")
 
     for size in (5, 20):
         sweep(f"k{size}", "tripadvisor", list(map(tuned, PAPER)), f"--slate-size {size}")

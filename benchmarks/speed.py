@@ -1,5 +1,6 @@
 """The speed of everything that runs inside one process."""
 
+import dataclasses
 import logging
 import tempfile
 import time
@@ -14,9 +15,10 @@ import psutil
 
 from benchmarks import peers
 from benchmarks.timing import ENV_ID, SHAPES, Shape, make_env, microseconds, ratings_of, seconds, table
-from mocrb import Feedback
+from mocrb import Feedback, Problem
 from mocrb.agents import AGENTS, Agent, Ranker, make_agent
 from mocrb.agents.algebra import dot
+from mocrb.agents.mou_ucb import MouUcb
 from mocrb.envs import FlatUserObservation, QueryAction
 from mocrb.runner import metrics, run
 from mocrb.runner.board import Board
@@ -55,12 +57,23 @@ def against_peers() -> None:
     table("Whole trials at the paper's size", header, rows)
 
 
+class Unsplit(MouUcb):
+    """MOU-UCB as it runs where contexts do not split."""
+
+    observation = "full"
+
+    def __init__(self, problem: Problem, seed: int | None = None) -> None:
+        super().__init__(dataclasses.replace(problem, user_context=None, item_context=None), seed)
+
+
 def across_shapes() -> None:
-    def row(name: str) -> list[Any]:
-        times = [whole_trial(AGENTS[name], shape, 2_048 if name == "ppo" else 10_000) for shape in SHAPES.values()]
+    def row(name: str, cls: type[Agent], trials: int = 10_000) -> list[Any]:
+        times = [whole_trial(cls, shape, trials) for shape in SHAPES.values()]
         return [name, *times, times[2] / times[1]]
 
-    table("µs a whole trial, by shape", ["agent", *SHAPES, "10x / paper"], map(row, AGENTS))
+    rows = [row(name, cls, 2_048 if name == "ppo" else 10_000) for name, cls in AGENTS.items()]
+    rows.append(row("mou-ucb, unsplit contexts", Unsplit, 500))
+    table("µs a whole trial, by shape", ["agent", *SHAPES, "10x / paper"], rows)
 
 
 def environments() -> None:

@@ -69,7 +69,7 @@ def test_a_wheel_works_beside_folders_called_envs_and_agents(tmp_path):
         env = os.environ | {"PYTHONPATH": str(site)}
         return subprocess.run(command, env=env, check=True, stdout=subprocess.PIPE, text=True).stdout
 
-    code = "import gymnasium, inspect; print(inspect.getfile(type(gymnasium.make('mocrb:TripAdvisorRanking-v0').unwrapped)))"
+    code = "import gymnasium, sys; gymnasium.make('mocrb:TripAdvisorRanking-v0'); print(sys.modules['mocrb'].__file__)"
     assert output(sys.executable, "-c", code).startswith(str(site))
     assert "SIMULATED" in output(site / "bin/mocrb-train", "--agent", "random", "--trials", "10")
     assert "--tune" in output(site / "bin/mocrb-evaluate", "--help")
