@@ -66,12 +66,7 @@ def quadratic_forms(rows: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> No
 
 @vector_kernel
 def newton_step(
-    inverse: np.ndarray,
-    weights: np.ndarray,
-    x: np.ndarray,
-    curvature: float,
-    error: float,
-    scratch: np.ndarray,
+    inverse: np.ndarray, weights: np.ndarray, x: np.ndarray, curvature: float, error: float, scratch: np.ndarray
 ) -> None:
     """M += curvature x x', then weights += M^-1 error x, on `inverse` = M^-1 (Sherman and Morrison).
 

@@ -15,11 +15,7 @@ from mocrb.options import Options, option
 @dataclass(frozen=True)
 class PopularitySettings(Options):
     click_weight: float = option(
-        1.0,
-        "what a user who clicked counts for, beside one in the history",
-        low=0,
-        high=1e6,
-        search=(0.1, 30),
+        1.0, "what a user who clicked counts for, beside one in the history", low=0, high=1e6, search=(0.1, 30)
     )
 
 
@@ -58,12 +54,7 @@ def _scores(fans: np.ndarray, table: np.ndarray, count: int) -> np.ndarray:
 
 @kernel
 def _count(
-    fans: np.ndarray,
-    table: np.ndarray,
-    columns: np.ndarray,
-    slate: np.ndarray,
-    clicks: np.ndarray,
-    weight: float,
+    fans: np.ndarray, table: np.ndarray, columns: np.ndarray, slate: np.ndarray, clicks: np.ndarray, weight: float
 ) -> None:
     for k in range(len(slate)):
         if columns[k] >= 0 and clicks[k]:

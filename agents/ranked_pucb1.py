@@ -117,12 +117,7 @@ def _draw_from_fronts(
 
 @kernel
 def _dominator(
-    means: np.ndarray,
-    width: np.ndarray,
-    greatest: np.ndarray,
-    radius: float,
-    candidates: np.ndarray,
-    item: int,
+    means: np.ndarray, width: np.ndarray, greatest: np.ndarray, radius: float, candidates: np.ndarray, item: int
 ) -> int:
     for rival in candidates:
         alike = greatest[rival] == 0 and width[rival] <= width[item]  # never rewarded, as most items are

@@ -130,7 +130,7 @@ def _update(
     chosen: np.ndarray,
 ) -> None:
     z, scratch = np.empty(theta.shape[2]), np.empty(theta.shape[2])
-    for group in range(len(theta)):
+    for group in range(len(theta) - 1, -1, -1):  # the group scored last is still in the cache
         for k in range(len(slate)):
             if not chosen[k, group]:
                 continue

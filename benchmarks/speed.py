@@ -24,7 +24,7 @@ from mocrb.runner import metrics, run
 from mocrb.runner.board import Board
 from mocrb.runner.folder import describe_agent, describe_env
 from mocrb.runner.loop import Session
-from mocrb.runner.record import Record
+from mocrb.runner.record import Record, snapshot
 
 PEERS = {
     "dense baseline": (peers.DenseBaseline, 500),
@@ -153,9 +153,7 @@ def logging_share() -> None:
     def record_trials() -> None:
         blank, assessment = Record.blank(agent.problem, 10_000), np.zeros(4)
         for _ in range(50):
-            blank.extend(
-                [(obs["user"], np.array(slate), Feedback.from_info(info), assessment.tolist()) for _ in range(200)]
-            )
+            blank.extend([snapshot(obs["user"], slate, Feedback.from_info(info), assessment) for _ in range(200)])
 
     def log() -> None:
         with tempfile.TemporaryDirectory() as name:

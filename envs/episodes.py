@@ -18,10 +18,7 @@ class Episodes:
         self.world, self.options = world, options
         problem = world.problem
         self.n_items = problem.n_items
-        self.user_context, self.item_context = (
-            np.asarray(problem.user_context),
-            np.asarray(problem.item_context),
-        )
+        self.user_context, self.item_context = (np.asarray(problem.user_context), np.asarray(problem.item_context))
         decay = options.position_decay if options.click_model == "position" else 0.0
         self.look = np.arange(1.0, options.slate_size + 1) ** -decay
         self.stop = options.stop_probability if options.click_model == "cascade" else 0.0

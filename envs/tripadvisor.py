@@ -38,7 +38,7 @@ class RatingsWorld(World):
             _announce_simulated()
         ratings = load_ratings("simulated" if options.data is None else options.data)
         dataset = prepare(ratings, options.slate_size, options.features, options.embeddings)
-        self.problem, self.scored, self.summary = dataset.problem, dataset.scored, dataset.summary
+        self.problem, self.summary = dataset.problem, dataset.summary
         self.checksum, self.simulated = ratings.checksum, ratings.simulated
 
         scored, history = dataset.scored, self.problem.history
@@ -77,12 +77,7 @@ def _announce_simulated() -> None:
 
 @kernel
 def _look_up(
-    slates: np.ndarray,
-    users: np.ndarray,
-    start: np.ndarray,
-    items: np.ndarray,
-    appeal: np.ndarray,
-    table: np.ndarray,
+    slates: np.ndarray, users: np.ndarray, start: np.ndarray, items: np.ndarray, appeal: np.ndarray, table: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     n_episodes, slate_size = slates.shape
     chances, rewards = np.zeros((n_episodes, slate_size)), np.zeros((n_episodes, slate_size, table.shape[1]))

@@ -32,18 +32,11 @@ class VectorRankingEnv(VectorEnv[dict[str, Any], np.ndarray, np.ndarray]):
         self.num_envs, self.autoreset_mode = num_envs, AutoresetMode(autoreset_mode)
         self.metadata = single.metadata | {"autoreset_mode": self.autoreset_mode}
         self.render_mode, self.options, self.world = single.render_mode, single.options, single.world
-        self.problem, self.reward_space, self.reward_dim = (
-            single.problem,
-            single.reward_space,
-            single.reward_dim,
-        )
+        self.problem, self.reward_space, self.reward_dim = (single.problem, single.reward_space, single.reward_dim)
         # A batched Box holds two bounds and two masks beside each observation.
         numbers = sum(np.size(each) for each in single.episodes.observe(0).values())
         require_memory(num_envs * (14 * numbers + single.episodes.clicked.size), f"{num_envs} environments")
-        self.single_observation_space, self.single_action_space = (
-            single.observation_space,
-            single.action_space,
-        )
+        self.single_observation_space, self.single_action_space = (single.observation_space, single.action_space)
         self.observation_space = batch_space(single.observation_space, num_envs)
         self.action_space = batch_space(single.action_space, num_envs)
 
@@ -72,10 +65,7 @@ class VectorRankingEnv(VectorEnv[dict[str, Any], np.ndarray, np.ndarray]):
         episodes, active = self.episodes, ~self._ended
         if len(self._rngs) < self.num_envs or (self.autoreset_mode is AutoresetMode.DISABLED and not active.all()):
             raise ResetNeeded("call reset before step")
-        slates, users = (
-            episodes.slates(actions, (self.num_envs, self.options.slate_size)),
-            episodes.users.copy(),
-        )
+        slates, users = (episodes.slates(actions, (self.num_envs, self.options.slate_size)), episodes.users.copy())
         info = episodes.step(slates, active, _ALL)
         if self.render_mode:
             feedback = map(Feedback._make, zip(*Feedback.from_info(info), strict=True))

@@ -35,6 +35,8 @@ def find_aspects(
             ignored[column.name] = "not on the scale"
         elif suspect or off > 0.05:
             raise _unclear(sheet, column, "its name suggests otherwise" if suspect else "many values are off the scale")
+        elif known.sum() >= 50 and np.nanmax(values) <= (scale[0] + scale[1]) / 2:
+            raise _unclear(sheet, column, "it stays in the lower half of the scale")
         else:
             aspects.append(column)
             agreement[column.name] = _correlation(values, rated(overall, options))

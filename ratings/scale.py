@@ -25,19 +25,20 @@ def guess_scale(sheet: Sheet, overall: Column, options: TableOptions) -> tuple[f
         raise InputError(f"{sheet.name}: {overall.name!r} holds no ratings; say {hint('overall_column')}")
     strays = max(len(values) // 100, 1) if len(values) > 3 else 0
     low, high = values[strays], values[-1 - strays]
-    steps = np.diff(np.unique(values[(values >= low) & (values <= high)]))
-    if len(steps) >= 3 and steps.max() > 3 * (steps.sum() - steps.max()):
-        far = values > high - steps[-1] if steps[-1] == steps.max() else values < low + steps[0]
-        complaint = f"is far from the other ratings; say {hint('not_rated')} or {hint('scale', 'LOW HIGH')}"
-        raise sheet.error(np.isin(overall.numbers, values[far]), overall, complaint)
-    settled = (
-        high == round(high) and (values == high).sum() >= 20 and (values > high).sum() <= 0.02 * (values == high).sum()
-    )
-    top = high if settled else next((top for top in USUAL_TOPS if top >= high), math.ceil(values[-1]))
-    if low < -1:
-        return float(min(math.floor(low), -top if values[0] >= -top else 0)), float(top)
+    distinct = np.unique(values[(values >= low) & (values <= high)])
+    steps = np.diff(distinct)
+    for end in (0, -1) if len(steps) >= 3 else ():  # codes such as 9 or -99 stand apart from the ratings
+        if steps[end] > max(2.5 * np.delete(steps, end).max(), (high - low) / 4):
+            complaint = f"is far from the other ratings; say {hint('not_rated')} or {hint('scale', 'LOW HIGH')}"
+            raise sheet.error(overall.numbers == distinct[end], overall, complaint)
+
+    n_high = (values == high).sum()
+    settled = high == round(high) and n_high >= max(20, 50 * (values > high).sum())
+    top = float(high if settled else next((top for top in USUAL_TOPS if top >= high), math.ceil(values[-1])))
+    if low < -1 and low < -top / 2:
+        return -top, top
     lowest = values[values > 0].min(initial=1)
-    return (1.0 if lowest >= 1 else 0.5 if lowest == 0.5 and top > 1 else 0.0), float(top)
+    return (0.0 if top == 1 or lowest not in (0.5, 1) else float(lowest)), top
 
 
 def read_stars(
@@ -52,6 +53,8 @@ def read_stars(
         if not options.scale and scale[0] >= 0 and (values == 0).any():
             ways = f"{hint('not_rated', '0')} or {hint('scale', f'0 {scale[1]:g}')}"
             raise sheet.error(values == 0, column, f"may be a rating, or mean 'not rated'; say {ways}")
+        if not options.scale and scale[1] == 1 and (values == -1).any():
+            raise sheet.error(values == -1, column, f"may be a rating; say {hint('not_rated', '-1')} or {name_scale}")
         values[np.isin(values, NOT_RATED) & (values < scale[0])] = np.nan
         if (off := (values < scale[0]) | (values > scale[1])).any():
             ways = f"correct it, or say {name_scale}, {hint('not_rated')} or {hint('ignore_columns')}"

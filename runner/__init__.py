@@ -1,7 +1,7 @@
 """The act/update loop, its metrics and logs, sweeps and reports."""
 
-from mocrb.runner.loop import run
 from mocrb.runner.measures import metrics
 from mocrb.runner.record import Record, load_record
+from mocrb.runner.running import run
 
 __all__ = ["Record", "load_record", "metrics", "run"]

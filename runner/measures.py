@@ -24,12 +24,7 @@ def sums(record: Record, start: int, stop: int) -> Sums:
     trial, rank = clicks.nonzero()
     first = np.ones(len(trial), bool)
     first[1:] = trial[1:] != trial[:-1]
-    counts = [
-        len(clicks),
-        (relevant > 0).sum(),
-        record.revealed[start:stop].sum(),
-        (1 / (1 + rank[first])).sum(),
-    ]
+    counts = [len(clicks), (relevant > 0).sum(), record.revealed[start:stop].sum(), (1 / (1 + rank[first])).sum()]
     return {
         "totals": np.array([*counts, new.sum(), expected.sum(), (best - expected).sum()]),
         "clicks": np.bincount(rank, minlength=clicks.shape[1]),

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from mocrb import Problem
+from mocrb import Feedback, Problem
 from mocrb.envs.clicks import ASSESSMENT
 from mocrb.limits import require_memory
 from mocrb.storage import Arrays, read_arrays, write_arrays
@@ -55,11 +55,10 @@ class Record:
         return np.arange(1, len(self.cosines) + 1) * len(self.users) // len(self.cosines)
 
     def extend(self, trials: list[tuple]) -> None:
-        """Add (user, slate, `Feedback`, assessment) tuples. A batch costs less than a trial at a time."""
+        """Add `snapshot`s. A batch costs less than a trial at a time."""
         if not trials:
             return
-        users, slates, feedback, assessment = zip(*trials, strict=True)
-        clicks, rewards, revealed, shown = zip(*feedback, strict=True)
+        users, slates, clicks, rewards, revealed, shown, assessment = zip(*trials, strict=True)
         columns = (users, slates, clicks, revealed, shown, np.einsum("tki->ti", rewards), assessment)
         for name, column in zip(_PER_TRIAL, columns, strict=True):
             getattr(self, name)[self.length : self.length + len(trials)] = column
@@ -76,6 +75,11 @@ class Record:
     def save(self, path: Path) -> None:
         header = {name: getattr(self, name) for name in ("objectives", "n_items", "possible_clicks", "length")}
         write_arrays(path, "record", header, self.state())
+
+
+def snapshot(user: int, slate: np.ndarray, feedback: Feedback, assessment: np.ndarray) -> tuple:
+    """A trial for `Record.extend`, copied: an agent or an environment may write into these arrays later."""
+    return int(user), np.array(slate), *map(np.array, feedback), assessment.copy()
 
 
 def load_record(path: str | Path) -> Record:

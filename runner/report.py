@@ -55,13 +55,7 @@ class Report:
             for metric in self.main
         ]
         _write_csv(out / "differences.csv", [["agent", "minus", "metric", "mean", "margin_95"], *pairs])
-        parts = [
-            *self._opening(),
-            *self._tables(),
-            *self._figures(out),
-            *self._clusters(out),
-            *self._provenance(),
-        ]
+        parts = [*self._opening(), *self._tables(), *self._figures(out), *self._clusters(out), *self._provenance()]
         write_text(out / "report.md", "\n\n".join(parts) + "\n")
 
     def _opening(self) -> Iterable[str]:
@@ -139,13 +133,7 @@ class Report:
             "correlation there among these users, minus among all others; its interval resamples users."
         )
         yield "![Users by preferred aspect](clusters.png)"
-        columns = (
-            objectives,
-            clusters.sizes,
-            clusters.other_half.diagonal(),
-            clusters.lift,
-            *clusters.lift_interval,
-        )
+        columns = (objectives, clusters.sizes, clusters.other_half.diagonal(), clusters.lift, *clusters.lift_interval)
         rows = [
             [name, str(size), f"{own:.2f}", f"{lift:+.2f}", f"{low:+.2f} to {high:+.2f}"]
             for name, size, own, lift, low, high in zip(*columns, strict=True)

@@ -4,7 +4,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 
 from mocrb import Feedback
 from mocrb.runner.measures import Tally, tagged
-from mocrb.runner.record import Record
+from mocrb.runner.record import Record, snapshot
 
 
 class RankingMetricsCallback(BaseCallback):
@@ -25,7 +25,7 @@ class RankingMetricsCallback(BaseCallback):
     def _on_step(self) -> bool:
         last_trials = self.training_env.get_attr("last_trial")
         for (user, slate, assessment), info in zip(last_trials, self.locals["infos"], strict=True):
-            self.trials.append((user, slate.copy(), Feedback.from_info(info), assessment.copy()))
+            self.trials.append(snapshot(user, slate, Feedback.from_info(info), assessment))
         if len(self.trials) >= self.every:
             self._log()
         return True

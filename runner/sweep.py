@@ -39,9 +39,7 @@ class Result:
         points = record.points
         ctr = record.clicks.sum(axis=1).cumsum()[points - 1] / points / record.clicks.shape[1]
         return cls(
-            metrics(record),
-            points,
-            {"ctr": ctr, "regret": regret_curve(record)[points - 1], "cosine": record.cosines},
+            metrics(record), points, {"ctr": ctr, "regret": regret_curve(record)[points - 1], "cosine": record.cosines}
         )
 
 

@@ -13,8 +13,8 @@ from mocrb.agents import AGENTS
 from mocrb.runner import cli
 from mocrb.runner.display import print_table
 from mocrb.runner.folder import RUN_FILE, file_name
-from mocrb.runner.loop import CHECKPOINT_SECONDS, run
 from mocrb.runner.measures import metrics
+from mocrb.runner.running import CHECKPOINT_SECONDS, run
 from mocrb.storage import read_json
 
 

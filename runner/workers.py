@@ -9,8 +9,8 @@ import gymnasium
 
 from mocrb import InputError
 from mocrb.runner.contestants import Contestant
-from mocrb.runner.loop import run
 from mocrb.runner.record import Record
+from mocrb.runner.running import run
 
 
 class Job(NamedTuple):

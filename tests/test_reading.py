@@ -164,7 +164,12 @@ def test_a_column_that_is_no_rating_never_becomes_an_aspect():
     }
     ratings = load_ratings(frame.assign(**others))
     assert ratings.objectives == ("food", "view") and all(f"{name} (" in ratings.notes[2] for name in others)
-    for name, values in [("party", rng.integers(1, 6, 600)), ("helpful", frame["food"]), ("wifi", 2 * frame["food"])]:
+    for name, values in [
+        ("party", rng.integers(1, 6, 600)),
+        ("helpful", frame["food"]),
+        ("wifi", 2 * frame["food"]),
+        ("pool", 1 + (frame["food"] > 3)),
+    ]:
         with pytest.raises(InputError, match=f"'{name}' may be an aspect"):
             load_ratings(frame.assign(**{name: values}))
 
@@ -186,7 +191,7 @@ def test_any_scale(top, change, scale):
     assert ratings.to_unit(ratings.click_threshold) == 0.5 and ratings.to_unit(ratings.overall).min() >= 0
 
 
-@pytest.mark.parametrize(("rows", "value"), [(1, 6), (1, 55), (60, 99), (60, -99)])
+@pytest.mark.parametrize(("rows", "value"), [(1, 6), (1, 55), (60, 9), (60, 99), (60, -2), (60, -9)])
 def test_stray_values_do_not_stretch_the_scale(rows, value):
     frame = believable()
     frame.loc[: rows - 1, "overall"] = value
