@@ -46,7 +46,9 @@ class Parser(argparse.ArgumentParser):
         for title, options in (_ENV_GROUPS | {"your own ratings": TableOptions}).items():
             group = self.add_argument_group(title)
             if options is RankingOptions:
-                group.add_argument("--env", choices=ENV_IDS, help=f"(default: {ENV_IDS[0]})")
+                group.add_argument(
+                    "--env", choices=ENV_IDS, help=f"ratings, or a simulated model (default: {ENV_IDS[0]})"
+                )
             for field in dataclasses.fields(options):
                 if field.name not in added:
                     default = "" if field.default is None else f" (default: {field.default})"
@@ -113,6 +115,7 @@ class Setup:
         if env_id == ENV_IDS[0]:
             RatingsOptions.of(env_id, **options)  # before the wait for the data
             ratings = options["data"] = load_ratings(options.get("data", "simulated"), **table)
+            print(*ratings.summary, sep="\n", flush=True)  # now, in case nothing passes the filter
             for name in source.keys() & {"data", "user_attributes", "item_attributes"}:
                 if source[name] not in ("simulated", "tripadvisor"):
                     source[name] = str(Path(source[name]).expanduser().resolve())
@@ -121,7 +124,12 @@ class Setup:
         full = any(each.cls and each.cls.observation == "full" for each in agents)
         observation = "full" if full else "compact"
         env = gymnasium.make(env_id, disable_env_checker=True, observation=observation, **options).unwrapped
-        print(*env.get_wrapper_attr("world").summary, sep="\n", end="\n\n", flush=True)
+        print(
+            *env.get_wrapper_attr("world").summary[len(ratings.summary) if ratings else 0 :],
+            sep="\n",
+            end="\n\n",
+            flush=True,
+        )
         if ratings and "data" not in flags:
             print("For real ratings, add --data tripadvisor.\n")
         return cls(env, ratings, source)

@@ -25,9 +25,11 @@ from mocrb.runner.workers import Workers
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = cli.Parser(__doc__, "[--agents NAME...] [--data D] [--trials N] [--seeds N] [--out DIR] [options]")
     add = parser.add_argument
-    add("--agents", nargs="+", metavar="NAME", help="(default: all but ppo, which is slow)")
+    add("--agents", nargs="+", metavar="NAME", help="the agents to compare (default: all but ppo, which is slow)")
     add("--seeds", type=int, default=10, metavar="N", help="runs of each agent, from seed 0 (default: 10)")
-    add("--out", type=Path, metavar="DIR", help="(default: a folder in runs/, named after the settings)")
+    add(
+        "--out", type=Path, metavar="DIR", help="for the results (default: a folder in runs/, named after the settings)"
+    )
     add("--tune", type=int, default=0, metavar="N", help="first try N settings per agent, on other seeds")
     add("--jobs", type=int, metavar="N", help="runs at a time (default: one per core)")
     add("--cluster", metavar="ADDRESS", help="run on the Dask cluster with this scheduler")
@@ -57,7 +59,11 @@ def _evaluate(flags: dict[str, Any]) -> int:
         report = Report(done, setup.ratings, caveat)
         if report.agents:
             report.write(out)
-            print(f"{report.data}: means over {flags['seeds']} seeds, with 95% intervals", caveat)
+            print(
+                f"{report.data}: means over {flags['seeds']} seeds, with 95% intervals",
+                *filter(None, [caveat]),
+                sep="\n",
+            )
             print_table(report.table())
             print(f"Report: {out / 'report.md'}", cli.tensorboard_hint(out), sep="\n")
     for failure in done.failures:
