@@ -12,6 +12,7 @@ from mocrb.runner import load_record, metrics
 from mocrb.runner.intervals import Estimate
 
 AGENTS = [COLLABORATIVE, *BASELINES]
+PEER_NAMES = {VOWPAL_WABBIT: "Vowpal Wabbit", f"{VOWPAL_WABBIT},pretrain=true": "Vowpal Wabbit, pre-trained"}
 SIMULATED = ("linear", "monotone")
 
 
@@ -34,7 +35,7 @@ def stretch(sweep: str, folder: str, start: int, metric: str = "ctr") -> pd.Seri
 
 
 def text(series: pd.Series, sign: str = "") -> str:
-    return Estimate.of(series).text(0 if series.abs().mean() > 20 else 4 if series.abs().mean() < 0.1 else 3, sign)
+    return Estimate.of(series).text(0 if series.abs().mean() > 20 else 4, sign)
 
 
 def name(agent: str) -> str:
@@ -45,6 +46,8 @@ def grid(title: str, agents: list[str], columns: dict[str, tuple[str, str]]) -> 
     """A row per agent, and a column per (sweep, metric). Blank where the agent did not run."""
 
     def cell(agent: str, sweep: str, metric: str) -> str:
+        if agent == "ppo" and sweep in ("position", "cascade"):
+            sweep += "-default"
         return text(values(sweep, agent, metric)) if agent in (*results(sweep).index.levels[0], "best possible") else ""
 
     table(
@@ -54,14 +57,19 @@ def grid(title: str, agents: list[str], columns: dict[str, tuple[str, str]]) -> 
 
 def papers_experiment() -> None:
     everyone = [*AGENTS, "best possible"]
+    protocols = {"the paper's protocol": ("tripadvisor", "ctr"), "discovery": ("tripadvisor-discovery", "ctr")}
+    grid("headline", [COLLABORATIVE, "popularity", *PAPER, "random"], protocols)
     named = {"CTR": "ctr", "MRR": "mrr", "P@1": "p_at_1", "P@5": "p_at_5", "R@10": "r_at_10"}
     grid("tuned", everyone, {heading: ("tripadvisor", metric) for heading, metric in named.items()})
     defaults = {heading: ("tripadvisor-default", named[heading]) for heading in ("CTR", "MRR", "P@1")}
     grid("default", [*BASELINES, "ppo"], defaults | {"CTR, discovery": ("tripadvisor-discovery-default", "ctr")})
     found = {"CTR": "ctr", "P@1": "p_at_1", "share of all possible clicks found": "share_found"}
     grid("discovery", everyone, {heading: ("tripadvisor-discovery", metric) for heading, metric in found.items()})
-    grid("click models", [*everyone], {f"CTR, {each}": (each, "ctr") for each in ("position", "cascade")})
-    grid("ppo under click models", ["ppo"], {each: (f"{each}-default", "ctr") for each in ("position", "cascade")})
+    grid(
+        "click models",
+        [*AGENTS, "ppo", "best possible"],
+        {f"CTR, {each}": (each, "ctr") for each in ("position", "cascade")},
+    )
 
     def lead(sweep: str, agent: str) -> list[str]:
         return [
@@ -154,33 +162,22 @@ def other_data() -> None:
 
 
 def collaborative() -> None:
-    def against(setting: str, rival: str, sweep: str = "", ours: pd.Series | None = None) -> list[str]:
+    def against(setting: str, rival: str, sweep: str = "", without_history: bool = False) -> list[str]:
         metric = "regret" if setting in SIMULATED else "ctr"
-        ours = values(setting, COLLABORATIVE, metric) if ours is None else ours
-        theirs = values(sweep or setting, rival, metric)
-        return [setting, rival, text(ours), text(theirs), Estimate.of(ours / theirs).text(2)]
+        own = ("no-history", "benchmarks.experiments:WithoutHistory") if without_history else (setting, COLLABORATIVE)
+        ours, theirs = values(*own, metric), values(sweep or setting, rival, metric)
+        label = (
+            f"{setting}{', history emptied' * without_history}: {'CTR' if metric == 'ctr' else 'regret (simulated)'}"
+        )
+        return [label, PEER_NAMES.get(rival, name(rival)), text(ours), text(theirs), Estimate.of(ours / theirs).text(2)]
 
     def best_other(setting: str) -> str:
         return max(BASELINES, key=lambda agent: values(setting, agent, "expected_ctr").mean())
 
-    pairs = [
-        (each, best_other(each))
-        for each in (
-            "tripadvisor",
-            "tripadvisor-discovery",
-            "yahoo",
-            "yahoo-discovery",
-            "position",
-            "cascade",
-            *SIMULATED,
-        )
-    ]
-    rows = [against(*each) for each in (*pairs, ("tripadvisor", "mou-ucb"))]
-    rows += [
-        against("tripadvisor", each, "vowpal-wabbit") for each in (VOWPAL_WABBIT, f"{VOWPAL_WABBIT},pretrain=true")
-    ]
-    emptied = values("no-history", "benchmarks.experiments:WithoutHistory")
-    rows += [against("tripadvisor", rival, ours=emptied) for rival in ("mou-ucb", "shared-lints")]
+    settings = ("tripadvisor", "tripadvisor-discovery", "position", "cascade", "yahoo", "yahoo-discovery", *SIMULATED)
+    rows = [*(against(each, best_other(each)) for each in settings), against("tripadvisor", "mou-ucb")]
+    rows += [against("tripadvisor", each, "vowpal-wabbit") for each in PEER_NAMES]
+    rows.append(against("tripadvisor", "mou-ucb", without_history=True))
     table("collaborative", ["setting", "rival", "`collaborative`", "the rival", "ratio"], rows)
 
     def change(variant: str, setting: str) -> str:
