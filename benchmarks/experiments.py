@@ -20,7 +20,12 @@ OUT = Path("runs/results")
 PAPER = ["mou-ucb", "ranked-linucb", "ranked-pucb1", "ranked-epsilon-greedy"]
 BASELINES = [*PAPER, "linucb", "shared-lints", "popularity", "random"]
 COLLABORATIVE = "collaborative,exploration=0.5"  # its default; naming it keeps it out of the tuning
-VOWPAL_WABBIT = "benchmarks.peers:VowpalWabbit"
+# By sweep: the best of 18 settings tried on a tuning seed, and how many seeds it runs. Contexts make it slow.
+VOWPAL_WABBIT = {
+    "vw-ids": ("benchmarks.peers:VowpalWabbit,features=ids,learning_rate=2", 10),
+    "vw-ids-pre-trained": ("benchmarks.peers:VowpalWabbit,features=ids,learning_rate=0.6,pretrain=true", 10),
+    "vw-contexts-and-ids": ("benchmarks.peers:VowpalWabbit,normalized=false,learning_rate=0.05", 4),
+}
 TUNE = "--tune 20"
 
 TABLES = shlex.quote(f"{data_dir()}/tables")
@@ -83,7 +88,8 @@ def main() -> None:
         sweep(f"{setting}-ablations", setting, variants)
     for setting in ("tripadvisor", "linear"):
         sweep(f"{setting}-ppo", setting, ["ppo", "random"], "--trials 50000")
-    sweep("vowpal-wabbit", "tripadvisor", [VOWPAL_WABBIT, f"{VOWPAL_WABBIT},pretrain=true"], "--tune 8")
+    for name, (agent, seeds) in VOWPAL_WABBIT.items():
+        sweep(name, "tripadvisor", [agent], f"--seeds {seeds}")
 
 
 if __name__ == "__main__":

@@ -102,9 +102,10 @@ class MabwiserLinUcb(Peer):
 
 @dataclass(frozen=True)
 class VowpalWabbitSettings(Options):
-    gamma_scale: float = option(1e4, "SquareCB's greed", low=0, search=(100, 1e7))
+    gamma_scale: float = option(1e6, "SquareCB's greed", low=0, search=(100, 1e7))
     learning_rate: float = option(0.1, "the step size", low=0, search=(0.003, 3))
-    ids: bool = option(True, "whether user and item ids are features, beside the contexts")
+    features: str = option("both", "the contexts, the user and item ids, or both", choices=("contexts", "ids", "both"))
+    normalized: bool = option(True, "whether VW rescales each feature's steps, as it does by default")
     pretrain: bool = option(False, "first learn from the history")
 
 
@@ -123,6 +124,7 @@ class VowpalWabbit(Peer):
 
         super().__init__(problem, seed, **settings)
         chosen = f"--gamma_scale {self.settings.gamma_scale} -l {self.settings.learning_rate}"
+        chosen += "" if self.settings.normalized else " --adaptive --invariant"
         self.vw = Workspace(f"--cb_explore_adf --squarecb -q ua -b 24 --quiet {chosen}")
         self.users = [f"shared |u {self._text(*each)}" for each in enumerate(problem.user_context)]
         self.items = [f"|a {self._text(*each)}" for each in enumerate(problem.item_context)]
@@ -133,7 +135,7 @@ class VowpalWabbit(Peer):
 
     def _text(self, number: int, context: np.ndarray) -> str:
         numbers = " ".join(f"f{place}:{value:.5f}" for place, value in enumerate(context.mean(axis=0)))
-        return f"id{number} " * self.settings.ids + numbers
+        return {"contexts": numbers, "ids": f"id{number}", "both": f"id{number} {numbers}"}[self.settings.features]
 
     def _pretrain(self) -> None:
         """Each liked item of the history as a click, among random items as misses, at about the live rate."""

@@ -12,7 +12,6 @@ from mocrb.runner import load_record, metrics
 from mocrb.runner.intervals import Estimate
 
 AGENTS = [COLLABORATIVE, *BASELINES]
-PEER_NAMES = {VOWPAL_WABBIT: "Vowpal Wabbit", f"{VOWPAL_WABBIT},pretrain=true": "Vowpal Wabbit, pre-trained"}
 SIMULATED = ("linear", "monotone")
 
 
@@ -169,14 +168,20 @@ def collaborative() -> None:
         label = (
             f"{setting}{', history emptied' * without_history}: {'CTR' if metric == 'ctr' else 'regret (simulated)'}"
         )
-        return [label, PEER_NAMES.get(rival, name(rival)), text(ours), text(theirs), Estimate.of(ours / theirs).text(2)]
+        return [
+            label,
+            sweep.replace("vw-", "Vowpal Wabbit: ").replace("-", " ") or name(rival),
+            text(ours),
+            text(theirs),
+            Estimate.of((ours / theirs).dropna()).text(2),
+        ]
 
     def best_other(setting: str) -> str:
         return max(BASELINES, key=lambda agent: values(setting, agent, "expected_ctr").mean())
 
     settings = ("tripadvisor", "tripadvisor-discovery", "position", "cascade", "yahoo", "yahoo-discovery", *SIMULATED)
     rows = [*(against(each, best_other(each)) for each in settings), against("tripadvisor", "mou-ucb")]
-    rows += [against("tripadvisor", each, "vowpal-wabbit") for each in PEER_NAMES]
+    rows += [against("tripadvisor", agent, sweep) for sweep, (agent, _) in VOWPAL_WABBIT.items()]
     rows.append(against("tripadvisor", "mou-ucb", without_history=True))
     table("collaborative", ["setting", "rival", "`collaborative`", "the rival", "ratio"], rows)
 
