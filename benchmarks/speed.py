@@ -26,9 +26,16 @@ from mocrb.runner.folder import describe_agent, describe_env
 from mocrb.runner.loop import Session
 from mocrb.runner.record import Record, snapshot
 
+
+class VowpalWabbitOnIds(peers.VowpalWabbit):
+    def __init__(self, problem: Problem, seed: int | None = None) -> None:
+        super().__init__(problem, seed, features="ids", learning_rate=2)
+
+
 PEERS = {
     "dense baseline": (peers.DenseBaseline, 500),
     "Vowpal Wabbit": (peers.VowpalWabbit, 1_000),
+    "Vowpal Wabbit, ids only": (VowpalWabbitOnIds, 1_000),
     "batched NumPy LinUCB": (peers.NumpyLinUcb, 3_000),
     "mabwiser LinUCB": (peers.MabwiserLinUcb, 20),
 }
@@ -196,4 +203,4 @@ def long_runs() -> None:
         return [name, 100 * early, 100 * late, f"{(marks[1_000_000] - marks[15_000])[1] / 1e6:+.0f}"]
 
     header = ["agent", "µs near trial 10,000", "µs near trial 1,000,000", "MB more, beside the record"]
-    table("A million trials", header, map(row, ("mou-ucb", "linucb", "popularity", "collaborative")))
+    table("A million trials", header, map(row, ("mou-ucb", "popularity", "collaborative")))
