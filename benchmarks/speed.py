@@ -11,7 +11,6 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-import psutil
 
 from benchmarks import peers
 from benchmarks.timing import ENV_ID, SHAPES, Shape, make_env, microseconds, ratings_of, seconds, table
@@ -197,10 +196,8 @@ def long_runs() -> None:
         session, marks = Session(env, make_agent(name, env.unwrapped.problem, 0), None, 0, True), {}
         for done in session.play():
             if done in (5_000, 15_000, 990_000, 1_000_000):
-                held = psutil.Process().memory_info().rss - sum(each.nbytes for each in session.record.state().values())
-                marks[done] = np.array([time.perf_counter(), held])
-        early, late = (marks[15_000] - marks[5_000])[0], (marks[1_000_000] - marks[990_000])[0]
-        return [name, 100 * early, 100 * late, f"{(marks[1_000_000] - marks[15_000])[1] / 1e6:+.0f}"]
+                marks[done] = time.perf_counter()
+        return [name, 100 * (marks[15_000] - marks[5_000]), 100 * (marks[1_000_000] - marks[990_000])]
 
-    header = ["agent", "µs near trial 10,000", "µs near trial 1,000,000", "MB more, beside the record"]
+    header = ["agent", "µs near trial 10,000", "µs near trial 1,000,000"]
     table("A million trials", header, map(row, ("mou-ucb", "popularity", "collaborative")))
