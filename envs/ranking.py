@@ -27,7 +27,7 @@ class RankingEnv(gymnasium.Env[dict[str, Any], np.ndarray]):
     An episode is truncated after `trials` steps and never terminates. `reset` restores every item.
     """
 
-    metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 2}  # noqa: RUF012
+    metadata = {"render_modes": list(rendering.MODES), "render_fps": 2}  # noqa: RUF012
     world_class: ClassVar[type[World]]
 
     def __init__(self, render_mode: str | None = None, **options: Any) -> None:
@@ -74,5 +74,4 @@ class RankingEnv(gymnasium.Env[dict[str, Any], np.ndarray]):
         """The last list with its clicks and stars, as text or as an image."""
         if self.render_mode is None:
             return None
-        draw = rendering.as_text if self.render_mode == "ansi" else rendering.as_image
-        return draw(self.world, self._last)
+        return rendering.MODES[self.render_mode](self.world, self._last)

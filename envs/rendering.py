@@ -1,6 +1,7 @@
 """The last list, its clicks and its stars, as text or as an image."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,6 +46,9 @@ def as_image(world: World, visit: Visit | None) -> np.ndarray:
                 cell = cell[:-2] + "…"
             draw.text((int(left), top + 7), cell, colour, font)
     return np.array(image)
+
+
+MODES: dict[str, Callable[[World, Visit | None], Any]] = {"ansi": as_text, "rgb_array": as_image}
 
 
 def _table(world: World, visit: Visit | None) -> tuple[str, list[list[str]]]:

@@ -94,8 +94,7 @@ class VectorRankingEnv(VectorEnv[dict[str, Any], np.ndarray, np.ndarray]):
     def render(self) -> Any:
         if self.render_mode is None:
             return None
-        draw = rendering.as_text if self.render_mode == "ansi" else rendering.as_image
-        return tuple(draw(self.world, visit) for visit in self._last)
+        return tuple(rendering.MODES[self.render_mode](self.world, visit) for visit in self._last)
 
     def _restart(self, mask: np.ndarray) -> None:
         for n in np.flatnonzero(mask).tolist():

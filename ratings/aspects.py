@@ -7,7 +7,7 @@ import pandas as pd
 
 from mocrb import InputError
 from mocrb.ratings.options import TableOptions, hint
-from mocrb.ratings.scale import NOT_RATED, rated
+from mocrb.ratings.scale import blank_not_rated, rated
 from mocrb.ratings.sheet import Column, Sheet
 
 _NOT_RATINGS = re.compile(
@@ -24,7 +24,7 @@ def find_aspects(
     aspects, ignored, agreement = [], {}, {}
     for column in candidates:
         values = rated(column, options)
-        values[np.isin(values, NOT_RATED) & (values < scale[0])] = np.nan
+        blank_not_rated(values, scale)
         known = ~np.isnan(values)
         off = ((values < scale[0]) | (values > scale[1])).sum() / max(known.sum(), 1)
         words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", column.name).lower()

@@ -17,6 +17,11 @@ def rated(column: Column, options: TableOptions) -> np.ndarray:
     return np.where(np.isin(column.numbers, options.not_rated or ()), np.nan, column.numbers)
 
 
+def blank_not_rated(values: np.ndarray, scale: tuple[float, float]) -> None:
+    """In place: below the scale, the usual codes mean that no rating was given."""
+    values[np.isin(values, NOT_RATED) & (values < scale[0])] = np.nan
+
+
 def guess_scale(sheet: Sheet, overall: Column, options: TableOptions) -> tuple[float, float]:
     """From the bulk of the overall ratings, so that a slip of the keyboard cannot stretch it."""
     values = np.sort(rated(overall, options))
@@ -55,7 +60,7 @@ def read_stars(
             raise sheet.error(values == 0, column, f"may be a rating, or mean 'not rated'; say {ways}")
         if not options.scale and scale[1] == 1 and (values == -1).any():
             raise sheet.error(values == -1, column, f"may be a rating; say {hint('not_rated', '-1')} or {name_scale}")
-        values[np.isin(values, NOT_RATED) & (values < scale[0])] = np.nan
+        blank_not_rated(values, scale)
         if (off := (values < scale[0]) | (values > scale[1])).any():
             ways = f"correct it, or say {name_scale}, {hint('not_rated')} or {hint('ignore_columns')}"
             raise sheet.error(off, column, f"is off the scale of {span}; {ways}")

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from mocrb.runner.folder import data_name
 from mocrb.runner.measures import Tally, tagged
 from mocrb.runner.record import Record
 
@@ -24,7 +25,7 @@ class Board:
         self.tally, self.logged = Tally(), [0]
 
         settings = {name: description[name] for name in ("agent", "seed", "trials", "env")}
-        settings["data"] = description["summary"][0].removeprefix("data: ")
+        settings["data"] = data_name(description)
         settings |= description["env_options"] | description["settings"]
         hparams = {name: value if isinstance(value, int | float) else str(value) for name, value in settings.items()}
         # Indented, the summary is a code block: ids and column names are not read as Markdown.

@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import platform
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -64,6 +64,11 @@ def describe_env(env: gymnasium.Env) -> dict[str, Any]:
     options = {name: value for name, value in vars(inner.options).items() if name not in ("observation", "data")}
     world = inner.world
     return {"env": name, "env_options": options, "checksum": world.checksum, "summary": list(world.summary)}
+
+
+def data_name(description: Mapping[str, Any]) -> str:
+    """From what `describe_env` gave; it says so if the data is simulated."""
+    return description["summary"][0].removeprefix("data: ")
 
 
 def describe_agent(agent: Any) -> dict[str, Any]:

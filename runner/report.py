@@ -13,6 +13,7 @@ from typing import Any
 from mocrb.ratings import Ratings
 from mocrb.runner.clusters import cluster_users
 from mocrb.runner.contestants import BEST_POSSIBLE
+from mocrb.runner.folder import data_name
 from mocrb.runner.intervals import difference, estimate
 from mocrb.runner.measures import cutoffs
 from mocrb.runner.sweep import Sweep
@@ -27,7 +28,7 @@ class Report:
         self.sweep, self.ratings, self.caveat = sweep, ratings, caveat
         self.options = sweep.description["env_options"]
         self.agents = {label: runs for label, runs in sweep.results.items() if label != BEST_POSSIBLE.label}
-        self.data = sweep.description["summary"][0].removeprefix("data: ")
+        self.data = data_name(sweep.description)
         self.main: Columns = {"ctr": ("CTR", 4), "mrr": ("MRR", 4), "p_at_1": ("P@1", 4)}
         if ratings is None:
             self.main |= {"regret": ("regret", 0), "cosine": ("cosine", 2)}
