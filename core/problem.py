@@ -46,7 +46,7 @@ class Feedback(NamedTuple):
     @classmethod
     def from_info(cls, info: Mapping[str, Any]) -> Self:
         """From the `info` of an environment's `step`."""
-        return cls(info["clicks"], info["aspect_rewards"], info["revealed"], info["shown"])
+        return tuple.__new__(cls, (info["clicks"], info["aspect_rewards"], info["revealed"], info["shown"]))
 
 
 @dataclass(frozen=True, eq=False)

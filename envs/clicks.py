@@ -1,9 +1,10 @@
 """How users respond to lists, for N parallel episodes. All environments step through here.
 
-Python hands a step's kernels its named tuples as plain ones, which numba dispatches three times as fast.
+A step is one kernel call, since a call costs more than its work. Python hands it the named tuples as plain ones, which
+numba dispatches three times as fast.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,7 @@ class Progress(NamedTuple):
     trials: np.ndarray  # (N,) played so far
     users: np.ndarray  # (N,) waiting for a list
     clicked: np.ndarray  # (N, the world's pairs)
+    spent: np.ndarray  # (N, U) the sum of the expected chances of each user's clicked pairs
 
 
 class Outlook(NamedTuple):
@@ -44,19 +46,20 @@ class Behaviour(NamedTuple):
 
 
 @kernel
-def simulate_visits(slates: np.ndarray, rewards: np.ndarray, active: np.ndarray, plain: Any) -> np.ndarray:
-    """Walk down the (N, K) lists of the (N,) active episodes, then draw the next users.
+def simulate_visits(
+    slates: np.ndarray,
+    rewards: np.ndarray,
+    response: np.ndarray,
+    progress: Progress,
+    outlook: Outlook,
+    behaviour: Behaviour,
+) -> int:
+    """Walk down the (N, K) lists, then draw the next users. Returns the number of clicks.
 
-    Returns clicks, revealed and shown as (3, N, K). The (N, K, I) `rewards` are zeroed where not revealed.
+    `response` (3, N, K) gets clicks, revealed and shown. The (N, K, I) `rewards` are zeroed where not revealed.
     """
-    progress, outlook, behaviour = Progress(*plain[0]), Outlook(*plain[1]), Behaviour(*plain[2])
-    (n_episodes, slate_size), look, stop = slates.shape, behaviour.look, behaviour.stop
-    response = np.empty((3, n_episodes, slate_size), np.bool_)
+    (n_episodes, slate_size), look, stop, n_clicks = slates.shape, behaviour.look, behaviour.stop, 0
     for n in range(n_episodes):
-        if not active[n]:
-            for k in range(slate_size):
-                response[0, n, k] = response[1, n, k] = response[2, n, k] = False
-            continue
         key, trial = progress.keys[n], progress.trials[n]
         best, reach = 0.0, 1.0
         for k in range(slate_size):
@@ -75,8 +78,11 @@ def simulate_visits(slates: np.ndarray, rewards: np.ndarray, active: np.ndarray,
                 looked = shown and uniform(key, trial, LOOKS, k) < look[k]
                 click = looked and uniform(key, trial, CLICKS, k) < outlook.chances[n, k]
             if click:
-                new += not progress.clicked[n, pair]
-                progress.clicked[n, pair] = True
+                n_clicks += 1
+                if not progress.clicked[n, pair]:
+                    new += 1
+                    progress.clicked[n, pair] = True
+                    progress.spent[n, progress.users[n]] += outlook.expected[n, k]
                 left = uniform(key, trial, STOPS, k) < stop
             revealed = click or (shown and behaviour.reveal_all)
             response[0, n, k], response[1, n, k], response[2, n, k] = click, revealed, shown
@@ -87,7 +93,7 @@ def simulate_visits(slates: np.ndarray, rewards: np.ndarray, active: np.ndarray,
         outlook.assessment[n, 1], outlook.assessment[n, 2], outlook.assessment[n, 3] = expected, best, new
         progress.trials[n] += 1
         progress.users[n] = visitor(key, trial + 1, behaviour.shares)
-    return response
+    return n_clicks
 
 
 @kernel

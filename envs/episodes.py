@@ -7,11 +7,13 @@ import numpy as np
 from gymnasium import spaces
 
 from mocrb import InputError
-from mocrb.envs.clicks import ASSESSMENT, Behaviour, Outlook, Progress, all_below, simulate_visits
+from mocrb.envs.clicks import ASSESSMENT, Behaviour, Outlook, Progress, all_below
 from mocrb.envs.draws import visitor
 from mocrb.envs.worlds.base import RankingOptions, World
 from mocrb.kernel import kernel
 from mocrb.storage import Arrays
+
+_INDEX = np.dtype(np.int64)
 
 
 class Episodes:
@@ -28,11 +30,12 @@ class Episodes:
             stop=options.stop_probability if options.click_model == "cascade" else 0.0,
             reveal_all=world.reveal_all,
         )
-        self.progress = self.keys, self.trials, self.users, self.clicked = Progress(
+        self.progress = self.keys, self.trials, self.users, self.clicked, self.spent = Progress(
             keys=np.zeros(n_episodes, np.uint64),
             trials=np.zeros(n_episodes, np.int64),
             users=np.zeros(n_episodes, np.int64),
             clicked=np.zeros((n_episodes, world.n_pairs), bool),
+            spent=np.zeros((n_episodes, problem.n_users)),
         )
         self.assessment, ranks = np.zeros((n_episodes, len(ASSESSMENT))), (n_episodes, options.slate_size)
         self.outlook = Outlook(
@@ -43,6 +46,8 @@ class Episodes:
             assessment=self.assessment,
         )
         self._plain = tuple(self.progress), tuple(self.outlook), tuple(self.behaviour)
+        self._rewards_shape, self._response_shape = (*ranks, problem.n_objectives), (3, *ranks)
+        self._user_context = np.asarray(problem.user_context)
 
     def spaces(self) -> tuple[spaces.Dict, spaces.MultiDiscrete, spaces.Box]:
         """One episode's observation, action and vector-reward spaces."""
@@ -54,7 +59,7 @@ class Episodes:
             "user_context": spaces.Box(-bound, bound, contexts[0].shape[1:]),
             "available": spaces.MultiBinary(problem.n_items),
         }
-        if "preferences" in self.world.describe_users(self.progress):
+        if self.world.states_preferences:
             observed["preferences"] = spaces.Box(0, 1, (problem.n_objectives,))
         if self.options.observation == "full":
             shape = (problem.n_items, problem.n_objectives, problem.context_width)
@@ -66,19 +71,21 @@ class Episodes:
         self.keys[episode] = rng.integers(2**64, dtype=np.uint64)
         self.trials[episode] = 0
         self.users[episode] = visitor(self.keys[episode], 0, self.behaviour.shares)
-        self.clicked[episode] = False
+        self.clicked[episode] = self.spent[episode] = 0
 
     def available(self) -> np.ndarray:
         return self.world.available(self.progress)
 
     def observe(self, which: int | slice) -> dict[str, Any]:
         """One episode's observation, or a batch of them. No array is shared with another call's."""
-        batches = self.world.describe_users(self.progress)
-        observation = {"user": self.users.copy()[which], "available": self.available()[which]}
-        for name in batches:
-            observation[name] = batches[name][which]
+        world, users = self.world, self.users.copy()[which]
+        context = self._user_context.take(users, 0)
+        observation = {"user": users, "available": world.available(self.progress)[which], "user_context": context}
+        if world.states_preferences:
+            observation["preferences"] = context[..., -1] = world.preferences(self.progress, which)
         if self.options.observation == "full":
-            observation["contexts"] = _join(batches["user_context"], self._item_halves)[which]
+            contexts = _join(context.reshape(-1, *context.shape[-2:]), self._item_halves)
+            observation["contexts"] = contexts if context.ndim == 3 else contexts[0]
         return observation
 
     @cached_property
@@ -92,20 +99,19 @@ class Episodes:
         action = np.asarray(action)
         if action.shape != shape:
             raise InputError(f"an action has the shape {shape}, not {action.shape}")
-        if action.dtype != np.int64:
+        if action.dtype != _INDEX:
             if action.dtype.kind not in "iuf" or not (np.isfinite(action) & (action == action.round())).all():
                 raise InputError(f"an action holds item indices, which are whole numbers, not {action}")
             action = action.astype(np.float64).clip(-1, self.n_items).astype(np.int64)
-        slates = np.ascontiguousarray(action).reshape(-1, shape[-1])
+        slates = np.ascontiguousarray(action if action.ndim == 2 else action[None])
         if not all_below(slates, self.n_items):
             raise InputError(f"an item index is out of range: they run from 0 to {self.n_items - 1}")
         return slates
 
-    def step(self, slates: np.ndarray, active: np.ndarray, which: int | slice) -> dict[str, Any]:
-        """Show the lists of the `active` episodes, and return the `info` of episode `which`."""
-        rewards = self.world.foresee(slates, self.progress, self.outlook)
-        response = simulate_visits(slates, rewards, active, self._plain)
-        return {
+    def step(self, slates: np.ndarray, which: int | slice) -> tuple[int, dict[str, Any]]:
+        """Show each episode its list. Returns the number of clicks, and the `info` of episode `which`."""
+        rewards, response = np.empty(self._rewards_shape), np.empty(self._response_shape, bool)
+        return self.world.play(slates, rewards, response, self._plain), {
             "clicks": response[0, which],
             "aspect_rewards": rewards[which],
             "revealed": response[1, which],

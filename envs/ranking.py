@@ -71,7 +71,6 @@ class RankingEnv(gymnasium.Env[dict[str, Any], np.ndarray]):
         self.episodes = Episodes(self.world, self.options, 1)
         self.observation_space, self.action_space, self.reward_space = self.episodes.spaces()
         self.reward_dim = self.problem.n_objectives
-        self._active = np.ones(1, bool)
         self._last: rendering.Visit | None = None
 
     def reset(
@@ -89,21 +88,18 @@ class RankingEnv(gymnasium.Env[dict[str, Any], np.ndarray]):
     def step(self, action: np.ndarray) -> tuple[dict[str, Any], Any, bool, bool, dict[str, Any]]:
         episodes, options = self.episodes, self.options
         slates, user = episodes.slates(action, (options.slate_size,)), episodes.users.item()
-        info = episodes.step(slates, self._active, 0)
-        self._user, self._slate = user, slates[0]
+        n_clicks, info = episodes.step(slates, 0)
+        self._user, self._slates = user, slates
         trial = episodes.trials.item()
         if self.render_mode:
             self._last = rendering.Visit(trial, user, slates[0].copy(), Feedback.from_info(info))
-        if options.vector_reward:
-            reward = info["aspect_rewards"].sum(axis=0, dtype=np.float32)
-        else:
-            reward = float(np.count_nonzero(info["clicks"]))
+        reward = info["aspect_rewards"].sum(axis=0, dtype=np.float32) if options.vector_reward else float(n_clicks)
         return episodes.observe(0), reward, False, trial >= options.trials, info
 
     @property
     def last_trial(self) -> tuple[int, np.ndarray, np.ndarray]:
         """For metrics, never for an agent: the last step's user, list, and row of `clicks.ASSESSMENT`."""
-        return self._user, self._slate, self.episodes.assessment[0]
+        return self._user, self._slates[0], self.episodes.assessment[0]
 
     def render(self) -> Any:
         """The last list with its clicks and stars, as text or as an image."""

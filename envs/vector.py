@@ -98,14 +98,15 @@ class VectorRankingEnv(VectorEnv[dict[str, Any], np.ndarray, np.ndarray]):
         if not self._started.all() or (self.autoreset_mode is AutoresetMode.DISABLED and not active.all()):
             raise ResetNeeded("call reset before step")
         slates, users = (episodes.slates(actions, (self.num_envs, self.options.slate_size)), episodes.users.copy())
-        info = episodes.step(slates, active, _ALL)
+        info = episodes.step(slates, _ALL)[1]  # what the ended episodes make of it is masked, and they start anew
         if self.render_mode:
             feedback = map(Feedback._make, zip(*Feedback.from_info(info), strict=True))
             self._last = list(map(rendering.Visit, episodes.trials.tolist(), users.tolist(), slates.copy(), feedback))
         if self.options.vector_reward:
-            rewards = np.where(active[:, None], info["aspect_rewards"].sum(axis=1, dtype=np.float32), 0)
+            rewards = info["aspect_rewards"].sum(axis=1, dtype=np.float32)
         else:
             rewards = info["clicks"].sum(axis=1, dtype=np.float64)
+        rewards[self._ended] = 0
 
         self._restart(self._ended)
         self._ended = episodes.trials >= self._length

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mocrb import Problem
-from mocrb.envs.clicks import Outlook, Progress
+from mocrb.envs.clicks import Progress
 from mocrb.limits import MAX_SLATE_SIZE
 from mocrb.options import Options, option
 from mocrb.ratings import Ratings, load_ratings
@@ -66,6 +66,7 @@ class World(ABC):
     n_pairs: int  # the user-item pairs whose clicks an episode remembers
     possible_clicks: int  # how many of them can be clicked
     reveal_all: bool = False  # rewards are revealed for every shown item, not only the clicked ones
+    states_preferences: bool = False  # whether observations have `preferences`
 
     @abstractmethod
     def __init__(self, options: RankingOptions) -> None: ...
@@ -75,8 +76,11 @@ class World(ABC):
         """(N, A) int8: 1 for the items that each episode's user may be shown."""
 
     @abstractmethod
-    def foresee(self, slates: np.ndarray, progress: Progress, outlook: Outlook) -> np.ndarray:
-        """Fill `outlook` for the (N, K) items, and return their aspect rewards (N, K, I)."""
+    def play(self, slates: np.ndarray, rewards: np.ndarray, response: np.ndarray, episodes: tuple) -> int:
+        """Fill the outlook and the (N, K, I) `rewards` for the (N, K) items, and end with `simulate_visits`.
+
+        `episodes` holds the `Progress`, `Outlook` and `Behaviour`, as plain tuples.
+        """
 
     @abstractmethod
     def click_chances(self, user: int, trial: int, among: np.ndarray | None = None) -> np.ndarray:
@@ -90,9 +94,9 @@ class World(ABC):
         """Users change only where this does."""
         return 0
 
-    def describe_users(self, progress: Progress) -> dict[str, np.ndarray]:
-        """What the N observations say of their users, in new arrays."""
-        return {"user_context": np.asarray(self.problem.user_context).take(progress.users, axis=0)}
+    def preferences(self, progress: Progress, which: int | slice) -> np.ndarray:
+        """(I,) what the user of one episode states, or (N, I) those of a batch, in a new array."""
+        raise NotImplementedError
 
     def true_weights(self, trial: int) -> np.ndarray | None:
         """(U, I) what each user makes of each objective, where that is known."""

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mocrb import Problem
-from mocrb.envs.clicks import Outlook, Progress
+from mocrb.envs.clicks import Behaviour, Outlook, Progress, simulate_visits
 from mocrb.envs.draws import NOISE, uniform
 from mocrb.envs.ranking import RankingEnv
 from mocrb.envs.vector import VectorRankingEnv
 from mocrb.envs.worlds.base import RankingOptions
-from mocrb.envs.worlds.pairs import PairWorld
+from mocrb.envs.worlds.pairs import Pairs, PairWorld, look_up
 from mocrb.kernel import kernel
 from mocrb.limits import MAX_OBJECTIVES, require_memory
 from mocrb.options import option
@@ -73,6 +73,7 @@ class LinearUtilityWorld(PairWorld):
         chances = np.concatenate([self._draw_user(rng, user, options.monotone) for user in range(n_users)])
         self.set_pairs(*np.divmod(np.arange(len(chances)), n_items), chances, options.repeat_clicks)
         self.reveal_all = options.reveal == "shown"
+        self._plain = tuple(self.pairs), tuple(self.model)
 
         recipe = (n_users, n_items, n_objectives, options.monotone, options.world_seed)
         self.checksum = hashlib.sha256(repr(recipe).encode() + users.tobytes() + items.tobytes()).hexdigest()
@@ -86,9 +87,8 @@ class LinearUtilityWorld(PairWorld):
     def mean_rewards(self, user: int) -> np.ndarray:
         return self.model.base + np.einsum("aiw,iw->ai", self.model.slope, self.model.user_context[user])
 
-    def foresee(self, slates: np.ndarray, progress: Progress, outlook: Outlook) -> np.ndarray:
-        self.look_up(slates, progress, outlook)
-        return _draw_rewards(slates, tuple(progress), tuple(self.model), outlook.chances)
+    def play(self, slates: np.ndarray, rewards: np.ndarray, response: np.ndarray, episodes: tuple) -> int:
+        return _play(slates, rewards, response, episodes, self._plain)
 
     def true_weights(self, trial: int) -> np.ndarray:
         return self.model.weights
@@ -153,11 +153,10 @@ def _reward_model(rng: np.random.Generator, users: np.ndarray, items: np.ndarray
 
 
 @kernel
-def _draw_rewards(slates: np.ndarray, plain_progress: Any, plain_model: Any, chances: np.ndarray) -> np.ndarray:
-    """(N, K, I), which then decide the (N, K) `chances` of a click."""
-    progress, model = Progress(*plain_progress), LinearModel(*plain_model)
-    (n_episodes, slate_size), n_objectives = slates.shape, model.base.shape[1]
-    rewards = np.empty((n_episodes, slate_size, n_objectives))
+def _play(slates: np.ndarray, rewards: np.ndarray, response: np.ndarray, episodes: Any, world: Any) -> int:
+    progress, outlook, model = Progress(*episodes[0]), Outlook(*episodes[1]), LinearModel(*world[1])
+    look_up(slates, progress, outlook, Pairs(*world[0]))
+    n_episodes, slate_size, n_objectives = rewards.shape
     for n in range(n_episodes):
         key, trial, user = progress.keys[n], progress.trials[n], progress.users[n]
         for k in range(slate_size):
@@ -169,5 +168,5 @@ def _draw_rewards(slates: np.ndarray, plain_progress: Any, plain_model: Any, cha
                 reward += NOISE_RANGE * (2 * uniform(key, trial, NOISE, k * n_objectives + i) - 1)
                 rewards[n, k, i] = reward
                 logit += reward * model.weights[user, i]
-            chances[n, k] = 1 / (1 + math.exp(-logit))
-    return rewards
+            outlook.chances[n, k] = 1 / (1 + math.exp(-logit))
+    return simulate_visits(slates, rewards, response, progress, outlook, Behaviour(*episodes[2]))

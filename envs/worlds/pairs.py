@@ -1,10 +1,9 @@
 """Worlds in which each user-item pair has one expected chance of a click throughout."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from mocrb.choosing import marked
 from mocrb.envs.clicks import UNAVAILABLE, Outlook, Progress
 from mocrb.envs.worlds.base import World
 from mocrb.kernel import kernel
@@ -31,21 +30,15 @@ class PairWorld(World):
         start = np.searchsorted(users, np.arange(n_users + 1))
         self.pairs = Pairs(start, items, chances, best_first, totals, repeat_clicks)
         self.n_pairs, self.possible_clicks = len(items), int((chances > 0).sum())
+        barred = chances == UNAVAILABLE
+        self._barred = np.searchsorted(users[barred], np.arange(n_users + 1)), items[barred]
 
     def available(self, progress: Progress) -> np.ndarray:
         available = np.empty((len(progress.users), self.problem.n_items), np.int8)
-        _mark_available(available, progress.users, tuple(self.pairs))
+        _mark_available(available, progress.users, *self._barred)
         if not self.pairs.repeat_clicks:
             _withdraw_clicked(available, progress.users, progress.clicked, self.pairs.start, self.pairs.items)
         return available
-
-    def look_up(self, slates: np.ndarray, progress: Progress, outlook: Outlook) -> None:
-        """Fill `outlook`, as if a click's chance did not depend on the rewards that are drawn."""
-        _look_up(slates, progress.users, progress.clicked, tuple(outlook), tuple(self.pairs))
-        if not self.pairs.repeat_clicks:
-            _discount_clicked(
-                outlook.assessment, progress.users, progress.clicked, self.pairs.start, self.pairs.click_chance
-            )
 
     def click_chances(self, user: int, trial: int, among: np.ndarray | None = None) -> np.ndarray:
         own, chances = slice(*self.pairs.start[user : user + 2]), np.zeros(self.problem.n_items)
@@ -58,10 +51,11 @@ class PairWorld(World):
 
 
 @kernel
-def _look_up(slates: np.ndarray, users: np.ndarray, all_clicked: np.ndarray, plain_outlook: Any, plain: Any) -> None:
-    outlook, pairs, slate_size = Outlook(*plain_outlook), Pairs(*plain), slates.shape[1]
-    for n in range(len(slates)):
-        user, clicked = users[n], all_clicked[n]
+def look_up(slates: np.ndarray, progress: Progress, outlook: Outlook, pairs: Pairs) -> None:
+    """Fill `outlook`, as if a click's chance did not depend on the rewards that are drawn."""
+    n_episodes, slate_size = slates.shape
+    for n in range(n_episodes):
+        user, clicked = progress.users[n], progress.clicked[n]
         first, end = pairs.start[user], pairs.start[user + 1]
         for k in range(slate_size):
             pair = outlook.pairs[n, k] = _find(pairs.items, first, end, slates[n, k])
@@ -76,7 +70,8 @@ def _look_up(slates: np.ndarray, users: np.ndarray, all_clicked: np.ndarray, pla
             if pairs.repeat_clicks or not clicked[pair]:
                 outlook.best[n, rank] = pairs.click_chance[pair]
                 rank += 1
-        outlook.assessment[n, 0] = pairs.totals[user]
+        relevant = pairs.totals[user] - (0.0 if pairs.repeat_clicks else progress.spent[n, user])
+        outlook.assessment[n, 0] = relevant if rank else 0.0  # not what rounding leaves of nothing
 
 
 @kernel
@@ -92,27 +87,12 @@ def _find(items: np.ndarray, low: int, high: int, item: int) -> int:
 
 
 @kernel
-def _discount_clicked(
-    assessment: np.ndarray, users: np.ndarray, clicked: np.ndarray, start: np.ndarray, chances: np.ndarray
-) -> None:
-    for n in range(len(users)):
-        first = start[users[n]]
-        for place in marked(clicked[n, first : start[users[n] + 1]]):
-            assessment[n, 0] -= chances[first + place]
-        if assessment[n, 0] < 1e-9:  # what rounding leaves of nothing
-            assessment[n, 0] = 0
-
-
-@kernel
-def _mark_available(available: np.ndarray, users: np.ndarray, plain: Any) -> None:
-    pairs = Pairs(*plain)
+def _mark_available(available: np.ndarray, users: np.ndarray, start: np.ndarray, barred: np.ndarray) -> None:
     for n in range(len(available)):
         for item in range(available.shape[1]):
             available[n, item] = 1
-        for place in range(pairs.start[users[n] + 1] - 1, pairs.start[users[n]] - 1, -1):
-            if pairs.click_chance[pairs.best_first[place]] != UNAVAILABLE:  # those sort last
-                break
-            available[n, pairs.items[pairs.best_first[place]]] = 0
+        for place in range(start[users[n]], start[users[n] + 1]):
+            available[n, barred[place]] = 0
 
 
 @kernel

@@ -1,14 +1,16 @@
 """`TripAdvisorRanking-v0`: users who click and rate as they did in a table of ratings."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from mocrb.envs.clicks import UNAVAILABLE, Outlook, Progress
+from mocrb.envs.clicks import UNAVAILABLE, Behaviour, Outlook, Progress, simulate_visits
 from mocrb.envs.ranking import RankingEnv
 from mocrb.envs.vector import VectorRankingEnv
 from mocrb.envs.worlds.base import TableWorldOptions
-from mocrb.envs.worlds.pairs import PairWorld
+from mocrb.envs.worlds.pairs import Pairs, PairWorld, look_up
+from mocrb.kernel import kernel
 from mocrb.options import option
 from mocrb.ratings.features.dataset import prepare
 
@@ -42,11 +44,11 @@ class ReplayWorld(PairWorld):
         order = np.lexsort((items, users))
         self.set_pairs(users[order], items[order], click_chance[order], options.repeat_clicks)
         rewards = np.concatenate([scored.aspects, np.zeros_like(history.aspects[known])])[order]
-        self.rewards = np.vstack([rewards, np.zeros(rewards.shape[1])])  # the last row is that of the pair -1
+        rewards = np.vstack([rewards, np.zeros(rewards.shape[1])])  # the last row is that of the pair -1
+        self._plain = tuple(self.pairs), rewards
 
-    def foresee(self, slates: np.ndarray, progress: Progress, outlook: Outlook) -> np.ndarray:
-        self.look_up(slates, progress, outlook)
-        return self.rewards.take(outlook.pairs, axis=0)
+    def play(self, slates: np.ndarray, rewards: np.ndarray, response: np.ndarray, episodes: tuple) -> int:
+        return _play(slates, rewards, response, episodes, self._plain)
 
 
 class TripAdvisorRanking(RankingEnv):
@@ -74,3 +76,14 @@ class VectorTripAdvisorRanking(VectorRankingEnv):
     """A native batch of `TripAdvisorRanking` episodes; `VectorRankingEnv` has the parameters."""
 
     single_class = TripAdvisorRanking
+
+
+@kernel
+def _play(slates: np.ndarray, rewards: np.ndarray, response: np.ndarray, episodes: Any, world: Any) -> int:
+    progress, outlook, pair_rewards = Progress(*episodes[0]), Outlook(*episodes[1]), world[1]
+    look_up(slates, progress, outlook, Pairs(*world[0]))
+    for n in range(rewards.shape[0]):
+        for k in range(rewards.shape[1]):
+            for i in range(rewards.shape[2]):
+                rewards[n, k, i] = pair_rewards[outlook.pairs[n, k], i]
+    return simulate_visits(slates, rewards, response, progress, outlook, Behaviour(*episodes[2]))

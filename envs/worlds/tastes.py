@@ -1,7 +1,7 @@
 """The users of the trade-off world: from a review to the chance of a click."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -88,10 +88,10 @@ def mean_logits(
 
 
 @kernel
-def stages_at(tastes: Tastes, trials: np.ndarray) -> np.ndarray:
+def stages_at(plain_tastes: Any, trials: np.ndarray) -> np.ndarray:
     stages = np.empty(len(trials), np.int64)
     for t in range(len(trials)):
-        stages[t] = stage_at(tastes, trials[t])
+        stages[t] = stage_at(Tastes(*plain_tastes), trials[t])
     return stages
 
 

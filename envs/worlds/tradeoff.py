@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mocrb import InputError
-from mocrb.envs.clicks import UNAVAILABLE, Outlook, Progress
+from mocrb.envs.clicks import UNAVAILABLE, Behaviour, Outlook, Progress, simulate_visits
 from mocrb.envs.draws import CANDIDATES, REVIEWS, uniform
 from mocrb.envs.ranking import RankingEnv
 from mocrb.envs.vector import VectorRankingEnv
@@ -83,9 +83,10 @@ class TradeoffWorld(World):
         if options.drift == "none":
             chances = np.array([self.click_chances(user, 0) for user in range(n_users)])
             self.shelves = self.shelves._replace(chances=chances)
+        self._plain = tuple(self.shelves), tuple(self.tastes)
 
-        self._stated = None
-        if options.preferences == "stated":
+        self.states_preferences = options.preferences == "stated"
+        if self.states_preferences:
             slopes = self.tastes.slopes
             self._stated = (slopes / slopes.sum(axis=-1, keepdims=True).clip(1e-300)).astype(np.float32)
             context = np.dstack([np.asarray(self.problem.user_context), self._stated[0]])
@@ -109,11 +110,11 @@ class TradeoffWorld(World):
 
     def available(self, progress: Progress) -> np.ndarray:
         available = np.zeros((len(progress.users), self.problem.n_items), np.int8)
-        _mark_available(available, (tuple(progress), tuple(self.shelves)))
+        _mark_available(available, tuple(progress), self.shelves.n_candidates, self.shelves.repeat_clicks)
         return available
 
-    def foresee(self, slates: np.ndarray, progress: Progress, outlook: Outlook) -> np.ndarray:
-        return _foresee(slates, (tuple(progress), tuple(outlook), tuple(self.shelves), tuple(self.tastes)))
+    def play(self, slates: np.ndarray, rewards: np.ndarray, response: np.ndarray, episodes: tuple) -> int:
+        return _play(slates, rewards, response, episodes, self._plain)
 
     def click_chances(self, user: int, trial: int, among: np.ndarray | None = None) -> np.ndarray:
         chances = np.zeros(self.problem.n_items)
@@ -124,12 +125,8 @@ class TradeoffWorld(World):
     def stage(self, trial: int) -> int:
         return stage_at(self.tastes, trial)
 
-    def describe_users(self, progress: Progress) -> dict[str, np.ndarray]:
-        described = super().describe_users(progress)
-        if self._stated is not None:
-            stages = stages_at(self.tastes, progress.trials) if len(self._stated) > 1 else 0
-            described["preferences"] = described["user_context"][..., -1] = self._stated[stages, progress.users]
-        return described
+    def preferences(self, progress: Progress, which: int | slice) -> np.ndarray:
+        return self._stated[stages_at(tuple(self.tastes), progress.trials)[which], progress.users[which]].copy()
 
     def true_weights(self, trial: int) -> np.ndarray:
         return self.tastes.slopes[self.stage(trial)]
@@ -138,14 +135,14 @@ class TradeoffWorld(World):
         return self._means
 
     def utilities(self, users: np.ndarray, trials: np.ndarray, slates: np.ndarray) -> np.ndarray:
-        stages, reviews, start = stages_at(self.tastes, trials), self.shelves.reviews, self.shelves.start
+        stages, reviews, start = stages_at(tuple(self.tastes), trials), self.shelves.reviews, self.shelves.start
         if not self.tastes.chebyshev:  # an item's mean review then stands for all of them
             reviews, start = self._means, np.arange(len(start))
         logits = mean_logits(self.tastes, stages, users, slates, reviews, start)
         return (logits - self._shifts[stages, None]) / self._sharpness
 
     def priorities(self, users: np.ndarray, trials: np.ndarray) -> np.ndarray:
-        return self._priorities[stages_at(self.tastes, trials), users]
+        return self._priorities[stages_at(tuple(self.tastes), trials), users]
 
 
 class TradeoffRanking(RankingEnv):
@@ -200,23 +197,23 @@ def _draw_tastes(options: TradeoffOptions, start: np.ndarray, reviews: np.ndarra
 
 
 @kernel
-def _offer(progress: Progress, n: int, shelves: Shelves, available: np.ndarray) -> np.ndarray:
+def _offer(available: np.ndarray, progress: Progress, n: int, n_candidates: int, repeat_clicks: bool) -> np.ndarray:
     """Episode n's candidates, by Floyd's sampling. Those that may be shown are marked in the zeros of `available`."""
-    n_items, items = len(available), np.empty(shelves.n_candidates, np.int64)
-    for place in range(len(items)):
-        last = n_items - len(items) + place
-        item = int(uniform(progress.keys[n], progress.trials[n], CANDIDATES, place) * (last + 1))
-        items[place] = last if available[item] else item
-        available[items[place]] = 1
-    for place in range(0 if shelves.repeat_clicks else len(items)):
+    key, trial, n_items, items = progress.keys[n], progress.trials[n], len(available), np.empty(n_candidates, np.int64)
+    for place in range(n_candidates):
+        last = n_items - n_candidates + place
+        item = int(uniform(key, trial, CANDIDATES, place) * (last + 1))
+        items[place] = item = last if available[item] else item
+        available[item] = 1
+    for place in range(0 if repeat_clicks else n_candidates):
         available[items[place]] = not progress.clicked[n, progress.users[n] * n_items + items[place]]
     return items
 
 
 @kernel
-def _mark_available(available: np.ndarray, plain: Any) -> None:
+def _mark_available(available: np.ndarray, progress: Any, n_candidates: int, repeat_clicks: bool) -> None:
     for n in range(len(available)):
-        _offer(Progress(*plain[0]), n, Shelves(*plain[1]), available[n])
+        _offer(available[n], Progress(*progress), n, n_candidates, repeat_clicks)
 
 
 @kernel
@@ -230,32 +227,33 @@ def _chances(shelves: Shelves, tastes: Tastes, stage: int, user: int, items: np.
 
 
 @kernel
-def _foresee(slates: np.ndarray, plain: Any) -> np.ndarray:
-    progress, outlook, shelves, tastes = Progress(*plain[0]), Outlook(*plain[1]), Shelves(*plain[2]), Tastes(*plain[3])
+def _play(slates: np.ndarray, rewards: np.ndarray, response: np.ndarray, episodes: Any, world: Any) -> int:
+    progress, outlook = Progress(*episodes[0]), Outlook(*episodes[1])
+    shelves, tastes = Shelves(*world[0]), Tastes(*world[1])
     (n_episodes, slate_size), start, reviews = slates.shape, shelves.start, shelves.reviews
-    rewards = np.empty((n_episodes, slate_size, reviews.shape[1]))
+    expected = np.empty(len(start) - 1)  # set for the candidates alone
     for n in range(n_episodes):
         key, trial, user = progress.keys[n], progress.trials[n], progress.users[n]
-        stage, available, best = stage_at(tastes, trial), np.zeros(len(start) - 1, np.int8), outlook.best[n]
-        expected = _chances(shelves, tastes, stage, user, slates[n])
+        stage, available, best = stage_at(tastes, trial), np.zeros(len(expected), np.int8), outlook.best[n]
+        items, relevant = _offer(available, progress, n, shelves.n_candidates, shelves.repeat_clicks), 0.0
+        chances = _chances(shelves, tastes, stage, user, items)
         for k in range(slate_size):
             best[k] = 0
-        items, relevant = _offer(progress, n, shelves, available), 0.0
-        chances = _chances(shelves, tastes, stage, user, items)
         for place in range(len(items)):
-            chance, k = chances[place] * available[items[place]], slate_size
+            chance = expected[items[place]] = chances[place] * available[items[place]]
             relevant += chance
-            while k and best[k - 1] < chance:  # an insertion into the best few
-                k -= 1
-                best[min(k + 1, slate_size - 1)], best[k] = best[k], chance
+            if chance > best[-1]:  # an insertion into the best few, with no more branches to mispredict
+                above = chance
+                for k in range(slate_size):
+                    best[k], above = max(best[k], min(above, chance)), best[k]
         outlook.assessment[n, 0] = relevant
 
         for k in range(slate_size):
             item = slates[n, k]
             row = start[item] + int(uniform(key, trial, REVIEWS, item) * (start[item + 1] - start[item]))
             outlook.chances[n, k] = click_chance(tastes, stage, user, reviews, row)
-            outlook.expected[n, k] = expected[k] if available[item] else UNAVAILABLE
+            outlook.expected[n, k] = expected[item] if available[item] else UNAVAILABLE
             outlook.pairs[n, k] = user * len(available) + item
             for i in range(reviews.shape[1]):
                 rewards[n, k, i] = reviews[row, i]
-    return rewards
+    return simulate_visits(slates, rewards, response, progress, outlook, Behaviour(*episodes[2]))
