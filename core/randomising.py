@@ -51,8 +51,8 @@ def randomise(
         return Randomised(slate, np.empty(0))
     if rng.random() >= exploration:  # the usual case, which needs the pools' sizes alone
         n = int(np.count_nonzero(available))
-        sizes = k, n if scores is None else min(SHORTLIST * k, n), n
-        return Randomised(slate, np.full(k, _chance(True, sum(1 / size for size in sizes), exploration)))
+        in_pools = 1 / k + 1 / (n if scores is None else min(SHORTLIST * k, n)) + 1 / n
+        return Randomised(slate, np.array([_chance(True, in_pools, exploration)] * k))
     pools = _pools(slate, available, scores)
     items = rng.choice(pools[rng.integers(POOLS)], k, replace=False)
     return Randomised(items, np.asarray(_chance(items == slate, _in_pools(pools, len(available))[items], exploration)))

@@ -35,7 +35,7 @@ class FolderStore(MemoryStore):
         self.folder, self.journal, self.lock = folder, Journal(folder), threading.RLock()
         self.exploration, self.rng = exploration, np.random.default_rng()
         self.position: int | None = None  # None while `served` may differ from what the journal says
-        self.identity, self.failed_snapshot = "", 0
+        self.identity, self.last_snapshot = "", 0  # the event of the latest that this process saw, or tried to take
         _OPEN.add(self)
 
     def open(self, start: Callable[[], Served] | None) -> None:
@@ -93,7 +93,7 @@ class FolderStore(MemoryStore):
             if kind == "forget_users":
                 self.journal.erase([each for each in arguments["ids"] if each])
                 self._replace_snapshots(position + 1)
-            due = position + 1 - max(self._snapshots()[0][0], self.failed_snapshot) >= self._events_per_snapshot()
+            due = self._snapshot_is_due(position + 1)
         self.position = position + 1
         if kind == "forget_users":
             with self.journal.transaction():
@@ -176,6 +176,11 @@ class FolderStore(MemoryStore):
     def _events_per_snapshot(self) -> int:
         return max(SNAPSHOT_EVENTS, (len(self.served.agent.problem.history) + 10 * self.served.n_users) // 200)
 
+    def _snapshot_is_due(self, position: int) -> bool:
+        if position - self.last_snapshot >= (interval := self._events_per_snapshot()):  # unless another process took it
+            self.last_snapshot = max(self.last_snapshot, self._snapshots()[0][0])
+        return position - self.last_snapshot >= interval
+
     def _take_snapshot(self) -> None:
         """The oldest and the two newest are kept. The journal already has the change, so a failure only warns."""
         try:
@@ -187,7 +192,7 @@ class FolderStore(MemoryStore):
             with self.journal.transaction():
                 self._sweep()
         except OSError as error:
-            self.failed_snapshot = self.position or 0  # the next call need not try again
+            self.last_snapshot = self.position or 0  # the next call need not try again
             logging.getLogger("mocrb").warning("mocrb: no snapshot was taken, so opening will be slower: %s", error)
 
     def _replace_snapshots(self, position: int) -> None:

@@ -30,6 +30,8 @@ CREATE INDEX feedback ON events (page) WHERE page IS NOT NULL;
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
+_to_json = json.JSONEncoder(check_circular=False).encode
+_from_json = json.JSONDecoder().raw_decode  # a row that passes its checksum has nothing after the value
 
 
 class JournalError(InputError, OSError):
@@ -63,13 +65,12 @@ class Journal:
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / JOURNAL_FILE
-        self._connection: sqlite3.Connection | None = None
+        self._cursor: sqlite3.Cursor | None = None
 
     def create(self) -> None:
-        with self._errors():
-            self.path.touch()
-            self.run("PRAGMA journal_mode = WAL")
-            self._connected().executescript(_SCHEMA)
+        self.path.touch()
+        for statement in ("PRAGMA journal_mode = WAL", *_SCHEMA.split(";")):
+            self.run(statement)
 
     def start(self, about: dict[str, Any]) -> None:
         self.run("INSERT INTO about VALUES (?, ?)", *_with_crc(about))
@@ -87,7 +88,7 @@ class Journal:
 
     def run(self, statement: str, *values: Any) -> list[Any]:
         try:
-            return self._connected().execute(statement, values).fetchall()
+            return (self._cursor or self._connect()).execute(statement, values).fetchall()
         except sqlite3.Error as error:
             raise self._explained(error) from error
 
@@ -99,14 +100,15 @@ class Journal:
             yield
             self.run("COMMIT")
         finally:
-            if self._connection and self._connection.in_transaction:
+            if self._cursor and self._cursor.connection.in_transaction:
                 self.run("ROLLBACK")
 
     def add_page(self, user: str, items: list[int], propensities: list[float], weights: Any, among: np.ndarray) -> int:
         """`among` (A,) marks the candidates."""
         packed = zlib.compress(np.packbits(among).data, 1)
-        row = json.dumps(user), packed, *_with_crc([user, time.time(), items, propensities, weights], packed)
-        return int(self.run("INSERT INTO pages VALUES (NULL, ?, ?, ?, ?) RETURNING number", *row)[0][0])
+        row = _to_json(user), packed, *_with_crc([user, time.time(), items, propensities, weights], packed)
+        self.run("INSERT INTO pages VALUES (NULL, ?, ?, ?, ?)", *row)
+        return self._cursor.lastrowid  # type: ignore[union-attr, return-value]
 
     def pages(self, where: str = "1", *values: Any) -> Iterator[ShownPage]:
         """Those that were forgotten are left out."""
@@ -120,12 +122,12 @@ class Journal:
             "number > (SELECT max(number) FROM pages) - ? AND user = ? "
             "AND NOT EXISTS (SELECT 1 FROM events WHERE page = pages.number) ORDER BY number DESC",
             RECENT_PAGES,
-            json.dumps(user),
+            _to_json(user),
         )
 
     def add_event(self, event: Event) -> None:
         """Only feedback has a user."""
-        user = json.dumps(event.arguments["user"]) if "user" in event.arguments else None
+        user = _to_json(event.arguments["user"]) if "user" in event.arguments else None
         row = event.number, user, event.page, *_with_crc([*event, time.time()])
         self.run("INSERT INTO events VALUES (?, ?, ?, ?, ?)", *row)
 
@@ -154,7 +156,7 @@ class Journal:
 
         A snapshot must stand in for what is erased. A page keeps its empty row, so that no other gets its number.
         """
-        theirs, ids = "user IN (SELECT value FROM json_each(?1))", json.dumps([json.dumps(each) for each in users])
+        theirs, ids = "user IN (SELECT value FROM json_each(?1))", _to_json([_to_json(each) for each in users])
         answered = f"number IN (SELECT page FROM events WHERE {theirs})"
         self.run(
             f"UPDATE pages SET (user, body, candidates, crc) = (NULL, NULL, NULL, NULL) WHERE {theirs} OR {answered}",
@@ -169,38 +171,32 @@ class Journal:
             raise JournalError(f"another process keeps reading {self.path}, so erased rows linger; try again")
 
     def close(self) -> None:
-        if self._connection:
-            self._connection.close()
-            self._connection = None
+        if self._cursor:
+            self._cursor.connection.close()
+            self._cursor = None
 
     def damaged(self, why: object) -> JournalError:
         return JournalError(
             f"{self.path} is damaged ({why}). Restore it from a backup, or start a new folder from the latest snapshot"
         )
 
-    def _connected(self) -> sqlite3.Connection:
-        if not self._connection:
-            address = f"{self.path.absolute().as_uri()}?mode=rw"
-            connection = sqlite3.connect(address, WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
-            connection.execute("PRAGMA synchronous = FULL")
-            self._connection = connection
-        return self._connection
+    def _connect(self) -> sqlite3.Cursor:
+        address = f"{self.path.absolute().as_uri()}?mode=rw"
+        connection = sqlite3.connect(address, WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+        self._cursor = connection.execute("PRAGMA synchronous = FULL")
+        return self._cursor
 
     def _rows(self, query: str, values: Sequence[Any]) -> Iterator[Any]:
-        with self._errors():
-            yield from self._connected().execute(query, values)
+        """One at a time, on a cursor of their own."""
+        try:
+            yield from (self._cursor or self._connect()).connection.execute(query, values)
+        except sqlite3.Error as error:
+            raise self._explained(error) from error
 
     def _checked(self, body: Any, crc: Any, packed: Any = b"") -> Any:
         if (type(body), type(packed)) != (str, bytes) or zlib.crc32(packed, zlib.crc32(body.encode())) != crc:
             raise self.damaged("a row fails its checksum")
-        return json.loads(body)
-
-    @contextmanager
-    def _errors(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.Error as error:
-            raise self._explained(error) from error
+        return _from_json(body)[0]
 
     def _explained(self, error: sqlite3.Error) -> JournalError:
         cause = [*getattr(error, "sqlite_errorname", "SQLITE_CORRUPT").split("_"), ""][1]
@@ -211,4 +207,4 @@ class Journal:
 
 
 def _with_crc(content: Any, packed: bytes = b"") -> tuple[str, int]:
-    return (body := json.dumps(content)), zlib.crc32(packed, zlib.crc32(body.encode()))
+    return (body := _to_json(content)), zlib.crc32(packed, zlib.crc32(body.encode()))
