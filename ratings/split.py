@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from mocrb import InputError
+from mocrb.groups import first_of_each
 from mocrb.ratings.table import Ratings
 
 MIN_HISTORY_SHARE = 0.1  # of the scored users' ratings
@@ -86,5 +87,4 @@ def _earliest_rows(ratings: Ratings, rows: np.ndarray) -> np.ndarray:
     users = ratings.users[rows]
     dates = np.zeros(len(rows)) if ratings.dates is None else ratings.dates[rows]
     rows = rows[np.lexsort((np.random.default_rng(0).random(len(rows)), dates, users))]
-    place = np.arange(len(rows)) - np.searchsorted(users, users)
-    return rows[place < np.round(MOVED_SHARE * np.bincount(users))[users]]
+    return rows[first_of_each(users, np.round(MOVED_SHARE * np.bincount(users)))]

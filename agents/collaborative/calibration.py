@@ -8,6 +8,7 @@ import numpy as np
 from mocrb import History, Problem
 from mocrb.agents.collaborative.known_ratings import select
 from mocrb.agents.collaborative.model import CollaborativeModel, Visitor
+from mocrb.groups import first_of_each
 
 SHORTLIST = 40  # only the top of a list matters, and the tail would otherwise decide the weights
 USERS = 2_000  # per fold
@@ -34,9 +35,8 @@ def _hidden(problem: Problem, rng: np.random.Generator) -> np.ndarray:
     counts = np.bincount(users, minlength=problem.n_users)
     chosen = rng.permutation(np.flatnonzero(counts[: problem.n_users] >= 3))
     rows = rng.permutation(np.flatnonzero(np.isin(users, chosen[: min(USERS, len(chosen) * 3 // 5)])))
-    rows = rows[np.argsort(users[rows], kind="stable")]
-    place, hidden = np.arange(len(rows)) - np.searchsorted(users[rows], users[rows]), np.zeros(len(users), bool)
-    hidden[rows[place < np.round(counts[users[rows]] / 5)]] = True
+    rows, hidden = rows[np.argsort(users[rows], kind="stable")], np.zeros(len(users), bool)
+    hidden[rows] = first_of_each(users[rows], np.round(counts / 5))
     return hidden
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from mocrb import InputError
 from mocrb.agents.estimators.ease import fit_ease
 from mocrb.agents.live.ranker import Ranker
+from mocrb.groups import first_of_each
 from mocrb.ratings import Ratings
 
 K, LEAST_RATINGS, SHARE = 10, 5, 0.2
@@ -44,9 +45,8 @@ class HeldOut:
         rng, counts = np.random.default_rng(seed), np.bincount(table.users)
         dates = [] if table.dates is None or not by_date else [-table.dates]
         rows = np.lexsort((rng.random(len(table)), *dates, table.users))
-        owners, hidden = table.users[rows], np.zeros(len(table), bool)
-        place = np.arange(len(rows)) - (counts.cumsum() - counts)[owners]
-        hidden[rows] = place < (np.round(SHARE * counts) * (counts >= LEAST_RATINGS))[owners]
+        hidden = np.zeros(len(table), bool)
+        hidden[rows] = first_of_each(table.users[rows], np.round(SHARE * counts) * (counts >= LEAST_RATINGS))
         if not len(users := np.unique(table.users[hidden & (table.overall > table.click_threshold)])):
             raise InputError(f"no user of {table.name} has {LEAST_RATINGS} ratings, with a liked one to hold out")
         return cls(table, hidden, np.sort(rng.permutation(users)[:most_users]))

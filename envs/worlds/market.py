@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mocrb import InputError, Problem
+from mocrb.groups import first_of_each
 from mocrb.ratings import Ratings
 from mocrb.ratings.features.dataset import make_problem
 from mocrb.ratings.split import Split
@@ -46,7 +47,7 @@ def open_market(ratings: Ratings, recipe: Recipe) -> Market:
     rows = rows[np.lexsort((rng.random(len(rows)), ratings.items[rows]))]
     items, counts = np.searchsorted(kept, ratings.items[rows]), counts[kept]
     n_held_out = np.floor(recipe.held_out_share * counts).clip(1, counts - 1)
-    held_out = np.arange(len(rows)) - np.searchsorted(items, items) < n_held_out[items]
+    held_out = first_of_each(items, n_held_out)
 
     overall, attributes = ratings.unit_overall[rows], ratings.item_attributes
     attributes = attributes and Attributes(attributes.names, attributes.values[kept])
