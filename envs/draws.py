@@ -15,7 +15,7 @@ USERS, LOOKS, CLICKS, STOPS, NOISE, CANDIDATES, REVIEWS = cast(list[int], list(n
 
 
 @kernel
-def uniform(key: np.uint64, trial: int, stream: int, index: int) -> float:
+def uniform(key: np.uint64, trial: int, stream: int, index: int | np.int64) -> float:
     """A number in [0, 1), by SplitMix64's mixing function."""
     z = key
     for word in (trial, (index << 3) + stream):
@@ -29,7 +29,7 @@ def uniform(key: np.uint64, trial: int, stream: int, index: int) -> float:
 @kernel
 def visitor(key: np.uint64, trial: int, shares: np.ndarray) -> int:
     """`shares` (U,) is the running sum of the users' shares of the visits."""
-    draw, low, high = uniform(key, trial, USERS, 0), 0, len(shares) - 1
+    draw, low, high = uniform(key, trial, USERS, np.int64(0)), 0, len(shares) - 1
     while low < high:
         middle = (low + high) >> 1
         low, high = (low, middle) if draw < shares[middle] else (middle + 1, high)

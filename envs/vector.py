@@ -53,7 +53,8 @@ class VectorRankingEnv(VectorEnv[dict[str, Any], np.ndarray, np.ndarray]):
         self.problem, self.reward_space, self.reward_dim = (single.problem, single.reward_space, single.reward_dim)
         # A batched Box holds two bounds and two masks beside each observation.
         numbers = sum(np.size(each) for each in single.episodes.observe(0).values())
-        require_memory(num_envs * (14 * numbers + single.episodes.clicked.size), f"{num_envs} environments")
+        remembered = sum(each.nbytes for each in single.episodes.progress)
+        require_memory(num_envs * (14 * numbers + remembered), f"{num_envs} environments")
         self.single_observation_space, self.single_action_space = (single.observation_space, single.action_space)
         self.observation_space = batch_space(single.observation_space, num_envs)
         self.action_space = batch_space(single.action_space, num_envs)

@@ -154,6 +154,25 @@ def test_under_discovery_a_click_counts_once_until_reset():
         assert list(results[-1][0]["available"]) == [0, 1, 1, 1] and list(results[-1][4]["shown"]) == [0, 1]
 
 
+def test_under_discovery_the_clicks_left_to_find_are_those_of_the_available_items():
+    env = gym.make(LINEAR_ID, n_users=2, n_items=6, slate_size=6, repeat_clicks=False).unwrapped
+    for seed in range(2):
+        obs = env.reset(seed=seed)[0]
+        for _ in range(1500):
+            left = env.world.click_chances(obs["user"], 0) @ obs["available"]
+            obs = env.step(np.arange(6))[0]
+            assert abs(env.last_trial[2][0] - left) <= 1e-9 * left
+        assert left == 0
+
+
+@each_env
+def test_later_steps_leave_what_a_step_returned(env_id):
+    env = small_env(env_id, repeat_clicks=False)
+    before = pickle.dumps(kept := steps(env, 20))
+    steps(env, 20, seed=1)
+    assert data_equivalence(kept, pickle.loads(before), exact=True)
+
+
 def test_vector_reward_sums_the_aspects():
     env = twins_env([5, 2, 3, 1], slate_size=3, vector_reward=True, disable_env_checker=True)
     env.reset(seed=0)
