@@ -1,6 +1,5 @@
 """An agent's input, checked. Kernels do not check their indices, so whatever reaches one passes through here."""
 
-import math
 import operator
 from functools import lru_cache
 from typing import Any
@@ -8,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from mocrb import Feedback, InputError, Observation, Problem
-from mocrb.choosing import choose, choose_by_rows, marked
-from mocrb.kernel import kernel
+from mocrb.choosing import choose, choose_by_rows, count_marked, find_marked
+from mocrb.kernel import borrowing, kernel
 
 FEW = 0.25  # where at most this share of the items is available, only those are scored
+_FLOAT32, _BOOL = np.dtype(np.float32), np.dtype(bool)
 
 
 def best_list(agent: Any, scores: np.ndarray, obs: Observation) -> np.ndarray:
@@ -38,9 +38,10 @@ def best_among(
 def offer_in(obs: Observation, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
     """The (n,) items to score, ascending, and which of them are available: all items, unless few are."""
     available = available_in(obs, problem)
-    if not problem.slate_size <= np.count_nonzero(available) <= FEW * len(available):
+    count = count_marked(available)
+    if not problem.slate_size <= count <= FEW * len(available):
         return every_item(len(available)), available
-    items = marked(available)
+    find_marked(available, items := np.empty(count, np.int64))
     return items, available[items]
 
 
@@ -74,8 +75,9 @@ def context_in(obs: Observation, problem: Problem) -> np.ndarray:
     name, shape = "user_context", (problem.n_objectives, problem.user_context_width)
     if problem.item_context is None:
         name, shape = "contexts", (problem.n_items, *shape)  # type: ignore[assignment]
-    context = np.asarray(obs.get(name, ()))
-    if context.shape != shape or not math.isfinite(np.vdot(context, context)):
+    context = np.ascontiguousarray(obs.get(name, ()))
+    context = context if context.dtype == _FLOAT32 else context.astype(np.float64, copy=False)
+    if context.shape != shape or not _is_finite(context):
         raise InputError(f"the observation's {name} must be finite numbers in the shape {shape}")
     return context
 
@@ -92,12 +94,12 @@ def checked(slate: np.ndarray, feedback: Feedback, problem: Problem) -> tuple[np
     slate = np.ascontiguousarray(slate, np.int64)
     if fault := _fault(slate, rewards, revealed, problem.n_items):
         raise InputError(_FAULTS[fault])
-    return slate, Feedback(clicks, rewards, revealed, shown)
+    return slate, tuple.__new__(Feedback, (clicks, rewards, revealed, shown))
 
 
 def _flags(values: np.ndarray) -> np.ndarray:
     values = np.ascontiguousarray(values)
-    if values.dtype.kind == "b":
+    if values.dtype == _BOOL:
         return values
     if not np.isin(values, (0, 1)).all():
         raise InputError(f"clicks, revealed and shown hold 0 or 1, not {values}")
@@ -111,6 +113,7 @@ _FAULTS = {
 }
 
 
+@borrowing
 @kernel
 def _fault(slate: np.ndarray, rewards: np.ndarray, revealed: np.ndarray, n_items: int) -> int:
     for k in range(len(slate)):
@@ -122,3 +125,13 @@ def _fault(slate: np.ndarray, rewards: np.ndarray, revealed: np.ndarray, n_items
             if rewards[k, i] > 0 and not revealed[k]:
                 return 3
     return 0
+
+
+@borrowing
+@kernel
+def _is_finite(values: np.ndarray) -> bool:
+    """And so is each one's square, as a float32."""
+    entries, is_finite = values.flat, True
+    for place in range(values.size):
+        is_finite &= abs(entries[np.uint64(place)]) < np.float32(1e19)
+    return is_finite

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mocrb.kernel import kernel, vector_kernel
+from mocrb.kernel import borrowing, kernel, vector_kernel
 
 BLOCK = 64  # items whose highest score is kept, so that a pick reads few of them
 LOWEST = -3e38  # an available item's least score; -inf marks the others
@@ -43,22 +43,44 @@ def choose_by_rows(scores: np.ndarray, rows: np.ndarray, available: np.ndarray, 
     return slate
 
 
+@borrowing
+@kernel
+def count_marked(flags: np.ndarray) -> int:
+    """How many of the bytes are not 0."""
+    total = 0
+    for start in range(0, len(flags) - 127, 128):
+        count = np.uint8(0)  # a narrow sum runs on wide vectors
+        for place in range(128):
+            count = np.uint8(count + (flags[np.uint64(start + place)] != 0))
+        total += int(count)
+    for place in range(len(flags) // 128 * 128, len(flags)):
+        total += flags[place] != 0
+    return total
+
+
 @kernel
 def marked(flags: np.ndarray) -> np.ndarray:
-    """The places of the bytes that are not 0. Reading eight at a time passes quickly over the others."""
-    places, found = np.empty(len(flags) + 1, np.int64), 0
-    words = flags[: len(flags) // 8 * 8].view(np.uint64)
-    for word in range(len(words)):
-        if words[word]:
-            for place in range(8 * word, 8 * word + 8):
-                places[found] = place
-                found += flags[place] != 0
-    for place in range(8 * len(words), len(flags)):
-        places[found] = place
-        found += flags[place] != 0
-    return places[:found]
+    """The places of the bytes that are not 0."""
+    places = np.empty(count_marked(flags), np.int64)
+    find_marked(flags, places)
+    return places
 
 
+@borrowing
+@kernel
+def find_marked(flags: np.ndarray, places: np.ndarray) -> None:
+    """Fill `places`, which is as long as `count_marked` says. Reading whole words passes quickly over zeros."""
+    blocks, found = flags[: len(flags) // 32 * 32].view(np.uint64), 0
+    for block in range(len(blocks) // 4 + 1):
+        words = blocks[4 * block :]
+        if len(words) == 0 or words[0] | words[1] | words[2] | words[3]:
+            for place in range(32 * block, min(32 * block + 32, len(flags))):
+                if found < len(places):
+                    places[np.uint64(found)] = place
+                    found += flags[np.uint64(place)] != 0
+
+
+@borrowing
 @kernel
 def filler(slate: np.ndarray, k: int) -> int:
     """The first item that is not among the k placed; for when no available item is left."""
@@ -71,6 +93,7 @@ def filler(slate: np.ndarray, k: int) -> int:
     return k
 
 
+@borrowing
 @vector_kernel
 def highest(values: np.ndarray) -> float:
     top = values[0]
@@ -79,6 +102,7 @@ def highest(values: np.ndarray) -> float:
     return top
 
 
+@borrowing
 @kernel
 def _mask(scores: np.ndarray, available: np.ndarray, row: np.ndarray) -> bool:
     lowest, excluded, has_nan = np.float32(LOWEST), np.float32(-np.inf), False
@@ -89,6 +113,7 @@ def _mask(scores: np.ndarray, available: np.ndarray, row: np.ndarray) -> bool:
     return has_nan
 
 
+@borrowing
 @vector_kernel
 def _find_tops(row: np.ndarray, tops: np.ndarray, first: int, count: int) -> None:
     for block in range(first, first + count):

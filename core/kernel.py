@@ -18,7 +18,7 @@ class _Kernel:
     """The cache on disk only saves time: if it is read-only, full or damaged, the kernel is compiled in memory."""
 
     def __init__(self, function: Any, options: dict[str, Any]) -> None:
-        self.function, self.options, self.name = function, options, function.__qualname__
+        self.function, self.options, self.name = function, {"_nrt": True} | options, function.__qualname__
         self.__module__ = function.__module__
 
     def __call__(self, *arguments: Any) -> Any:
@@ -48,7 +48,7 @@ class _Kernel:
     def digest(self) -> str:
         """Of the file that holds this kernel, and of those that hold the kernels it calls."""
         source = linecache.getlines(self.function.__code__.co_filename, self.function.__globals__)
-        parts = [*source, *(each.digest for each in self._callees()), *sorted(self.options)]
+        parts = [*source, *(each.digest for each in self._callees()), str(self.options["_nrt"]), *sorted(self.options)]
         return hashlib.sha256("".join(parts).encode()).hexdigest()[:8]
 
     def _callees(self) -> list["_Kernel"]:
@@ -71,6 +71,15 @@ class _Kernel:
         with suppress(OSError, RuntimeError):
             self._jit(on_disk=True).recompile()  # this empties a damaged cache, which the next process fills again
         self.compiled = self._jit(on_disk=False)
+
+
+class _Instruction(_Kernel):
+    @cached_property
+    def as_callee(self) -> Any:
+        written = _numba().extending.intrinsic(self.function)
+        return _numba().njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, _nrt=False)(
+            lambda *each: written(*each)
+        )
 
 
 @cache
@@ -104,3 +113,14 @@ def kernel(function: Function) -> Function:
 def vector_kernel(function: Function) -> Function:
     """A `kernel` that may reorder its arithmetic, and must never meet NaN."""
     return cast(Function, _Kernel(function, {"fastmath": _VECTOR_MATH}))
+
+
+def instruction(function: Callable[..., Any]) -> Callable[..., Any]:
+    """numba's `intrinsic`: `function` writes LLVM's code for the types that a kernel calls it with."""
+    return _Instruction(function, {})
+
+
+def borrowing(compiled: Function) -> Function:
+    """Above a kernel that makes no array and returns none. It then skips the atomic counts of references to them."""
+    cast(_Kernel, compiled).options["_nrt"] = False
+    return compiled

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mocrb.envs.draws import CLICKS, LOOKS, STOPS, uniform, visitor
-from mocrb.kernel import kernel
+from mocrb.kernel import borrowing, kernel
 
 # Columns of what the environment knows about a trial and keeps from the agent.
 ASSESSMENT = ("relevant", "expected_clicks", "best_clicks", "new_clicks")
@@ -45,6 +45,7 @@ class Behaviour(NamedTuple):
     reveal_all: bool  # rewards are revealed for every shown item, not only the clicked ones
 
 
+@borrowing
 @kernel
 def simulate_visits(
     slates: np.ndarray,
@@ -96,6 +97,7 @@ def simulate_visits(
     return n_clicks
 
 
+@borrowing
 @kernel
 def all_below(slates: np.ndarray, n_items: int) -> bool:
     inside = True

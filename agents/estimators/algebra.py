@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from mocrb.kernel import vector_kernel
+from mocrb.kernel import borrowing, vector_kernel
 
 
+@borrowing
 @vector_kernel
 def dot(left: np.ndarray, right: np.ndarray) -> float:
     total = 0.0
@@ -15,6 +16,7 @@ def dot(left: np.ndarray, right: np.ndarray) -> float:
     return total
 
 
+@borrowing
 @vector_kernel
 def add_weighted_rows(rows: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
     """out += weights @ rows, over as many columns as `out` has.
@@ -42,6 +44,7 @@ def add_weighted_rows(rows: np.ndarray, weights: np.ndarray, out: np.ndarray) ->
             out[a] += weight * row[a]
 
 
+@borrowing
 @vector_kernel
 def weighted_rows(rows: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
     """out = weights @ rows."""
@@ -65,6 +68,7 @@ def quadratic_forms(rows: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> No
             partial[a] = 0
 
 
+@borrowing
 @vector_kernel
 def newton_step(
     inverse: np.ndarray, weights: np.ndarray, x: np.ndarray, curvature: float, error: float, scratch: np.ndarray
@@ -110,6 +114,7 @@ def identities(shape: tuple[int, ...], size: int, scale: float = 1.0) -> np.ndar
     return np.broadcast_to(scale * np.eye(size), (*shape, size, size)).copy()
 
 
+@borrowing
 @vector_kernel
 def quadratic_form(matrix: np.ndarray, x: np.ndarray) -> float:
     total = 0.0
@@ -118,6 +123,7 @@ def quadratic_form(matrix: np.ndarray, x: np.ndarray) -> float:
     return total
 
 
+@borrowing
 @vector_kernel
 def potter_step(theta: np.ndarray, root: np.ndarray, x: np.ndarray, target: float, scratch: np.ndarray) -> float:
     """Bayesian linear regression with covariance root' root, so that sampling needs no Cholesky (Potter's update).
@@ -137,6 +143,7 @@ def potter_step(theta: np.ndarray, root: np.ndarray, x: np.ndarray, target: floa
     return shrink * error * error
 
 
+@borrowing
 @vector_kernel
 def gather(rows: np.ndarray, items: np.ndarray, out: np.ndarray) -> None:
     """out = rows[:, items], for distinct, ascending items. If they are all, it runs at the speed of a copy."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from mocrb.envs.clicks import UNAVAILABLE, Outlook, Progress
 from mocrb.envs.worlds.base import World
-from mocrb.kernel import kernel
+from mocrb.kernel import borrowing, kernel
 
 
 class Pairs(NamedTuple):
@@ -50,6 +50,7 @@ class PairWorld(World):
         return np.bincount(self.pairs.items, weighted, self.problem.n_items)
 
 
+@borrowing
 @kernel
 def look_up(slates: np.ndarray, progress: Progress, outlook: Outlook, pairs: Pairs) -> None:
     """Fill `outlook`, as if a click's chance did not depend on the rewards that are drawn."""
@@ -74,6 +75,7 @@ def look_up(slates: np.ndarray, progress: Progress, outlook: Outlook, pairs: Pai
         outlook.assessment[n, 0] = relevant if rank else 0.0  # not what rounding leaves of nothing
 
 
+@borrowing
 @kernel
 def _find(items: np.ndarray, low: int, high: int, item: int) -> int:
     if low + item < high and items[low + item] == item:  # as where a user has every item
@@ -86,6 +88,7 @@ def _find(items: np.ndarray, low: int, high: int, item: int) -> int:
     return -1
 
 
+@borrowing
 @kernel
 def _mark_available(available: np.ndarray, users: np.ndarray, start: np.ndarray, barred: np.ndarray) -> None:
     for n in range(len(available)):
@@ -95,6 +98,7 @@ def _mark_available(available: np.ndarray, users: np.ndarray, start: np.ndarray,
             available[n, barred[place]] = 0
 
 
+@borrowing
 @kernel
 def _withdraw_clicked(
     available: np.ndarray, users: np.ndarray, clicked: np.ndarray, start: np.ndarray, items: np.ndarray

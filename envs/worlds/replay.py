@@ -10,7 +10,7 @@ from mocrb.envs.ranking import RankingEnv
 from mocrb.envs.vector import VectorRankingEnv
 from mocrb.envs.worlds.base import TableWorldOptions
 from mocrb.envs.worlds.pairs import Pairs, PairWorld, look_up
-from mocrb.kernel import kernel
+from mocrb.kernel import borrowing, kernel
 from mocrb.options import option
 from mocrb.ratings.features.dataset import prepare
 
@@ -78,6 +78,7 @@ class VectorTripAdvisorRanking(VectorRankingEnv):
     single_class = TripAdvisorRanking
 
 
+@borrowing
 @kernel
 def _play(slates: np.ndarray, rewards: np.ndarray, response: np.ndarray, episodes: Any, world: Any) -> int:
     progress, outlook, pair_rewards = Progress(*episodes[0]), Outlook(*episodes[1]), world[1]
