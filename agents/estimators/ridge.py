@@ -7,15 +7,28 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mocrb import Problem
-from mocrb.agents.estimators.algebra import dot, newton_step
-from mocrb.agents.estimators.ridge_table import TILE, Scoring, blank_table, narrowed, pack, score_each, score_for_user
+from mocrb.agents.estimators.algebra import dot, newton_step, weighted_rows
+from mocrb.agents.estimators.instructions import prefetch
+from mocrb.agents.estimators.ridge_table import (
+    TILE,
+    Models,
+    Scoring,
+    blank_table,
+    narrowed,
+    refresh,
+    score_each,
+    score_for_user,
+)
+from mocrb.agents.estimators.rough_table import Rough, blank_rough, outdate
 from mocrb.agents.state.declared import Declared, Saved
 from mocrb.kernel import kernel, vector_kernel
 from mocrb.limits import require_memory
 from mocrb.options import Options, option
 from mocrb.storage import Arrays
 
-GATHERING = 24  # picking one item's model out of the table costs as much as scoring so many in a row
+GATHERING = 12  # reading one item's model costs as much as scoring so many in a row
+# The rough table saves more than it costs from this many entries in use, and this share of the models: it has them all.
+SCREENING, LEARNED_SHARE = 500_000, 0.6
 
 
 @dataclass(frozen=True)
@@ -34,23 +47,21 @@ class ItemRidge(Declared):
       `table`, a float32 copy of the packed coefficients.
     - A model that has never learned is scored from its prior. It gets a slot at its first update.
 
-    Where contexts do not split, z is the whole context.
+    Where contexts do not split, z is the whole context. `table` and `rough` catch up when they are read.
     """
 
     stored: ClassVar = {"n_slots": "n_slots", "slot_of": "slot_of", "item_in": "item_in"}
-    models: tuple[np.ndarray, np.ndarray, np.ndarray]
+    models: Models
     scoring: Scoring
-    is_packed: bool  # the table is kept up to date only once it has been read
+    rough: Rough
 
     def __init__(self, problem: Problem, mix: np.ndarray, penalty: float) -> None:
         shape, splits = (len(mix), problem.n_items), problem.item_context is not None
         size = problem.user_context_width + splits
-        require_memory(math.prod(shape) * size * (10 * size + 14), "the agent's item models")
-        self.mix, self.penalty, self.unmixed = mix, penalty, np.array_equal(mix, np.eye(problem.n_objectives))
-        distinct, sources = np.unique(mix, axis=0, return_inverse=True)
-        self.splits, self.distinct = splits, distinct.astype(np.float32)
-        self.sources = np.arange(len(mix)) if self.unmixed else sources.ravel()
-        self.lengths = np.zeros(shape)
+        require_memory(math.prod(shape) * size * (11 * size + 17), "the agent's item models")
+        self.mix, self.penalty, self.unmixed = mix, float(penalty), np.array_equal(mix, np.eye(problem.n_objectives))
+        self.splits, self.distinct = splits, (mix[:1] if (mix == mix[0]).all() else mix).astype(np.float32)
+        self.lengths = np.ones(shape)
         if problem.item_context is not None:
             self.lengths = np.ascontiguousarray(np.linalg.norm(mix @ problem.item_context, axis=-1).T)
         self.n_slots = np.zeros(len(mix), np.int64)
@@ -62,30 +73,31 @@ class ItemRidge(Declared):
 
     def optimistic(self, context: np.ndarray, alpha: float, items: np.ndarray | None = None) -> np.ndarray:
         """(G, n) float32: x' theta + alpha * sqrt(x' M^-1 x), for what `context_in` gave. `items` ascend."""
-        scoring, n_items = self.scoring, self.lengths.shape[1]
-        if not self.is_packed:
-            if self.n_slots.any():
-                _pack_all(self.models, scoring, self.splits)
-            self.is_packed = True
-        if items is not None and len(items) < n_items:
-            if len(items) * GATHERING > n_items:
-                return self.optimistic(context, alpha).take(items, axis=1)
-            scoring = narrowed(scoring, self.slot_of, items, len(items) if self.splits else TILE)
-            context = context if self.splits else context[items]
+        n_items = self.lengths.shape[1]
+        if items is not None and len(items) * GATHERING <= n_items:
+            scoring = narrowed(self.models, items, len(items) if self.splits else TILE)
+            return self._score(scoring, context if self.splits else context[items], alpha)
+        (stale,) = self.stale.nonzero()
+        refresh(self.models, self.table, stale)
+        self.stale[stale] = False
+        scores = self._score(self.scoring, context, alpha)
+        return scores if items is None or len(items) == n_items else scores.take(items, axis=1)
+
+    def parts(self, context: np.ndarray) -> np.ndarray:
+        """Each group's context: (G, width) the user's part, or (n, G, width) with one G where all are alike."""
         if self.splits:
-            return score_for_user(scoring, self._mixed(context), alpha, self.penalty)
-        contexts = np.ascontiguousarray(context, np.float32)
-        contexts = contexts if self.unmixed else _mix(self.distinct, contexts)
-        return score_each(scoring, contexts, self.sources, alpha, self.penalty)
+            return context if self.unmixed else self.mix @ context
+        contexts = np.asarray(context, np.float32)
+        return contexts if self.unmixed else _mix(self.distinct, contexts)
 
     def update(self, context: np.ndarray, slate: np.ndarray, targets: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-        """Teach group g's model of item `slate[k]` the value `targets[k, g]`, wherever `chosen[k, g]`.
+        """Teach group g's model of item `slate[k]` the value `targets[k, g]`, wherever `chosen[k, g]` or `chosen[k]`.
 
         Returns (K, G) the targets less what those models had predicted.
         """
-        parts = self._mixed(context)[None] if self.splits else self._mixed(context[slate])
-        errors = targets.copy()
-        _update(self.models, self.scoring, self.penalty, self.is_packed, parts, slate, errors, chosen)
+        errors = np.empty(targets.shape)
+        n_learned = _update(self.models, self.changing, self.mix, context, slate, targets, chosen, errors)
+        self.is_worth_screening = n_learned >= self.least_screened
         return errors
 
     def dump(self) -> Arrays:
@@ -109,13 +121,19 @@ class ItemRidge(Declared):
         self.inverse[:, :used], self.theta[:, :used] = values["inverse"], values["theta"]
         self._gather()
 
-    def _mixed(self, context: np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray(context, np.float64) if self.unmixed else self.mix @ context
+    def _score(self, scoring: Scoring, context: np.ndarray, alpha: float) -> np.ndarray:
+        return (score_for_user if self.splits else score_each)(scoring, self.parts(context), alpha)
 
     def _gather(self) -> None:
-        self.is_packed = False
-        self.models = self.inverse, self.theta, self.slot_of
-        self.scoring = self.table, self.n_slots, self.item_in, self.lengths
+        size = self.theta.shape[2]
+        prior, triangle = np.eye(size) / self.penalty, np.flatnonzero(np.tri(size)).astype(np.uint32)
+        self.models = self.inverse, self.theta, self.slot_of, self.lengths, prior, triangle
+        self.scoring = self.table, self.n_slots, self.item_in, self.lengths, prior
+        self.stale = self.slot_of.ravel() >= 0
+        self.rough = blank_rough(*self.theta.shape)
+        self.changing = self.n_slots, self.item_in, self.stale, self.rough[2]
+        self.least_screened = max(SCREENING / self.table.shape[2], LEARNED_SHARE * self.slot_of.size)
+        self.is_worth_screening = self.n_slots.sum() >= self.least_screened
 
 
 @vector_kernel
@@ -131,46 +149,67 @@ def _mix(weights: np.ndarray, contexts: np.ndarray) -> np.ndarray:
     return mixed
 
 
-@kernel
-def _pack_all(models: Any, scoring: Any, splits: bool) -> None:
-    (inverse, theta, _), (table, n_slots, item_in, lengths) = models, scoring
-    for group in range(len(table)):
-        for slot in range(n_slots[group]):
-            length = lengths[group, item_in[group, slot]] if splits else 1.0
-            pack(inverse[group, slot], theta[group, slot], length, table, group, slot)
+@vector_kernel
+def precisely(models: Any, parts: np.ndarray, alpha: float, items: np.ndarray, rough: np.ndarray) -> np.ndarray:
+    """The columns `items` of `rough`, worked out from the models themselves wherever they are above -inf.
+
+    It has no columns if a pass over the table would be faster.
+    """
+    inverse, theta, slot_of, lengths, prior, _ = models
+    n_wanted, z, solved = 0, np.empty(len(prior)), np.empty(len(prior))
+    for group in range(len(theta)):
+        for item in items:
+            if rough[group, item] > -np.inf and n_wanted * GATHERING <= rough.size:
+                n_wanted += 1
+                prefetch(inverse[group, max(slot_of[group, item], 0)])
+                prefetch(theta[group, max(slot_of[group, item], 0)])
+    estimates = np.empty((len(theta), len(items) if n_wanted * GATHERING <= rough.size else 0), np.float32)
+    for group in range(len(theta)):
+        for n in range(estimates.shape[1]):
+            item, estimates[group, n] = items[n], -np.inf
+            if rough[group, item] > -np.inf:
+                slot, z[-1] = slot_of[group, item], lengths[group, item]
+                for i in range(parts.shape[-1]):
+                    z[i] = parts[group, i] if parts.ndim == 2 else parts[item, min(group, parts.shape[1] - 1), i]
+                weighted_rows(inverse[group, slot] if slot >= 0 else prior, z, solved)
+                mean = dot(theta[group, slot], z) if slot >= 0 else 0.0
+                estimates[group, n] = mean + alpha * math.sqrt(max(dot(solved, z), 0.0))
+    return estimates
 
 
 @kernel
 def _update(
     models: Any,
-    scoring: Any,
-    penalty: float,
-    is_packed: bool,
-    parts: np.ndarray,
+    changing: Any,
+    mix: np.ndarray,
+    context: np.ndarray,
     slate: np.ndarray,
     targets: np.ndarray,
     chosen: np.ndarray,
-) -> None:
-    """`parts` is (1 or K, G, width). The chosen `targets` become the errors."""
-    (inverse, theta, slot_of), (table, n_slots, item_in, lengths) = models, scoring
-    size = theta.shape[2]
-    z, scratch = np.empty(size), np.empty(size)
-    for group in range(len(theta) - 1, -1, -1):  # the group scored last is still in the cache
+    errors: np.ndarray,
+) -> int:
+    """Returns how many models have now learned."""
+    (inverse, theta, slot_of, lengths, prior, _), (n_slots, item_in, stale, roughly_stale) = models, changing
+    z, scratch, n_learned = np.empty(len(prior)), np.empty(len(prior)), 0
+    for group in range(len(theta)):
         for k in range(len(slate)):
-            if not chosen[k, group]:
+            errors[k, group] = targets[k, group]
+            if not (chosen[k] if chosen.ndim == 1 else chosen[k, group]):
                 continue
             item, slot = slate[k], slot_of[group, slate[k]]
             if slot < 0:
                 slot = slot_of[group, item] = n_slots[group]
                 n_slots[group], item_in[group, slot] = slot + 1, item
-                for i in range(size):
-                    inverse[group, slot, i, i] = 1 / penalty
-            part = parts[k if len(parts) > 1 else 0, group]
-            length = lengths[group, item] if size > len(part) else 1.0
-            for i in range(size):
-                z[i] = part[i] if i < len(part) else length
-            matrix, weights = inverse[group, slot], theta[group, slot]
-            targets[k, group] -= dot(z, weights)
-            newton_step(matrix, weights, z, 1.0, targets[k, group], scratch)
-            if is_packed:
-                pack(matrix, weights, length, table, group, slot)
+                for i in range(len(z)):
+                    inverse[group, slot, i, i] = prior[i, i]
+            z[-1] = lengths[group, item]
+            for j in range(context.shape[-1]):
+                z[j] = 0
+                for i in range(mix.shape[1]):
+                    z[j] += mix[group, i] * (context[i, j] if context.ndim == 2 else context[item, i, j])
+            errors[k, group] -= dot(z, theta[group, slot])
+            newton_step(inverse[group, slot], theta[group, slot], z, 1.0, errors[k, group], scratch)
+            stale[group * slot_of.shape[1] + item] = True
+            outdate(roughly_stale, group, item)
+        n_learned += n_slots[group]
+    return n_learned

@@ -10,69 +10,89 @@ from typing import Any
 import numpy as np
 
 from mocrb.agents.estimators.algebra import add_weighted_rows, dot
-from mocrb.kernel import kernel, vector_kernel
+from mocrb.agents.estimators.instructions import LINE
+from mocrb.kernel import borrowing, kernel, vector_kernel
 
 TILE = 128  # the width where each item has a context of its own: so many contexts stay in the first cache
 
-# The table, (G,) the slots in use, (G, slots) each slot's place among the items, and (G, n) the lengths of the
-# items' own parts. numba dispatches a plain tuple twice as fast as a named one.
-Scoring = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+# By slot (G, A, size, size) M^-1 and (G, A, size) theta; by item (G, A) its slot or -1, and the length of its own part;
+# the prior's M^-1; and the flat places of a lower triangle. numba dispatches plain tuples faster than named ones.
+Models = tuple[np.ndarray, ...]
+# The table, (G,) the slots in use, (G, slots) each slot's place among the items, (G, n) the lengths, and the prior.
+Scoring = tuple[np.ndarray, ...]
+
+
+def n_rows(size: int) -> int:
+    return size + size * (size + 1) // 2
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """It starts at a line of the cache, so that no vector is read from two."""
+    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.zeros(n_bytes + LINE, np.uint8)
+    return room[-room.ctypes.data % LINE :][:n_bytes].view(dtype).reshape(shape)
 
 
 def blank_table(n_groups: int, n_items: int, size: int, splits: bool) -> np.ndarray:
-    """Each row starts at a line of the cache, so that no vector is read from two."""
     width = -(-n_items // 16) * 16 if splits else TILE
-    shape = (n_groups, -(-n_items // width), size + size * (size + 1) // 2, width)
-    room = np.zeros(math.prod(shape) + 16, np.float32)
-    return room[-room.ctypes.data % 64 // 4 :][: math.prod(shape)].reshape(shape)
+    return aligned_zeros((n_groups, -(-n_items // width), n_rows(size), width), np.float32)
+
+
+@borrowing
+@kernel
+def pack(models: Any, group: int, item: int, column: np.ndarray) -> None:
+    """Copy one model, or its prior, into a column, with its item's length folded into its last entry."""
+    inverses, theta, slot_of, lengths, prior, triangle = models
+    size, slot, length = theta.shape[2], slot_of[group, item], lengths[group, item]
+    inverse, below = inverses[group, slot] if slot >= 0 else prior, column[size:]
+    for i in range(size):
+        column[i] = theta[group, slot, i] * (length if i == size - 1 else 1.0) if slot >= 0 else 0.0
+    entries = inverse.flat
+    for row in range(len(below) - size):
+        below[row] = entries[triangle[row]]
+    last, matrix_row = below[-size:], inverse[-1]
+    for i in range(size):
+        last[i] = matrix_row[i] * length * (length if i == size - 1 else 1.0)
+
+
+@borrowing
+@kernel
+def refresh(models: Any, table: np.ndarray, stale: np.ndarray) -> None:
+    """Pack the models at the flat places `stale` of (G, A)."""
+    slot_of, width = models[2], table.shape[3]
+    for n in range(len(stale)):
+        group, item = stale[n] // slot_of.shape[1], stale[n] % slot_of.shape[1]
+        pack(models, group, item, table[group, slot_of[group, item] // width, :, slot_of[group, item] % width])
 
 
 @kernel
-def pack(inverse: np.ndarray, theta: np.ndarray, length: float, table: np.ndarray, group: int, slot: int) -> None:
-    """Copy one model into the table, with `length` folded into its last entry."""
-    row, tile, column = len(theta), table[group, slot // table.shape[3]], np.uint64(slot % table.shape[3])
-    for i in range(len(theta)):
-        scale = length if i == len(theta) - 1 else 1.0
-        tile[i, column] = theta[i] * scale
-        for j in range(i):
-            tile[np.uint64(row + j), column] = inverse[i, j] * scale
-        tile[row + i, column] = inverse[i, i] * scale * scale
-        row += i + 1
-
-
-@kernel
-def narrowed(scoring: Any, slot_of: np.ndarray, items: np.ndarray, width: int) -> Scoring:
-    """A copy that holds `items` alone, in tiles of `width`."""
-    (table, _, _, lengths), n = scoring, len(items)
-    n_groups, _, n_rows, old_width = table.shape
-    copy = np.zeros((n_groups, -(-n // width), n_rows, width), np.float32)
-    n_slots, places = np.empty(n_groups, np.int64), np.empty((n_groups, n), np.uint32)
-    own_lengths, starts, flat = np.empty((n_groups, n)), np.empty(n, np.uint64), table.reshape(n_groups, -1)
-    for group in range(n_groups):
-        count = 0
+def narrowed(models: Any, items: np.ndarray, width: int) -> Scoring:
+    """A table that holds `items` alone, in tiles of `width`."""
+    (_, _, slot_of, lengths, prior, triangle), n = models, len(items)
+    table = np.zeros((len(lengths), -(-n // width), len(prior) + len(triangle), width), np.float32)
+    n_slots = np.zeros(len(lengths), np.int64)
+    places, own_lengths = np.empty((len(lengths), n), np.uint32), np.empty((len(lengths), n))
+    for group in range(len(lengths)):
         for place in range(n):
-            own_lengths[group, place], slot = lengths[group, items[place]], slot_of[group, items[place]]
-            places[group, count], starts[count] = place, slot // old_width * n_rows * old_width + slot % old_width
-            count += slot >= 0
-        n_slots[group] = count
-        for first in range(0, count, width):
-            tile, columns = copy[group, first // width], starts[first : min(first + width, count)]
-            for row in range(n_rows):
-                offset = np.uint64(row * old_width)
-                for column in range(len(columns)):
-                    tile[row, column] = flat[group, columns[column] + offset]
-    return copy, n_slots, places, own_lengths
+            own_lengths[group, place], slot = lengths[group, items[place]], n_slots[group]
+            if slot_of[group, items[place]] >= 0:
+                pack(models, group, items[place], table[group, slot // width, :, slot % width])
+                places[group, slot], n_slots[group] = place, slot + 1
+    return table, n_slots, places, own_lengths, prior
 
 
 @vector_kernel
-def score_for_user(scoring: Any, user_parts: np.ndarray, alpha: float, penalty: float) -> np.ndarray:
+def score_for_user(scoring: Any, user_parts: np.ndarray, alpha: float) -> np.ndarray:
     """(G, n), where the items share `user_parts` (G, size - 1), and are all in one tile."""
-    table, n_slots, places, lengths = scoring
+    table, n_slots, places, lengths, prior = scoring
     (n_groups, n_items), size, optimism = lengths.shape, user_parts.shape[1] + 1, np.float32(alpha)
     products, sums = np.empty(table.shape[2], np.float32), np.empty((2, n_items), np.float32)
     scores = np.empty((n_groups, n_items), np.float32)
+    user = np.empty(size - 1)
     for group in range(n_groups):
-        user, row = user_parts[group], size
+        for i in range(len(user)):
+            user[i] = user_parts[group, i]
+        row = size
         for i in range(size):
             value = user[i] if i < len(user) else 1.0
             products[i] = value
@@ -82,9 +102,9 @@ def score_for_user(scoring: Any, user_parts: np.ndarray, alpha: float, penalty: 
             row += i + 1
         out, means, variances = scores[group], sums[0, : n_slots[group]], sums[1, : n_slots[group]]
         if len(means) < n_items:
-            of_user, prior = np.float32(dot(user, user)), np.float32(alpha / math.sqrt(penalty))
+            of_user, untaught = np.float32(dot(user, user)), np.float32(alpha * math.sqrt(prior[0, 0]))
             for a in range(n_items):
-                out[a] = prior * math.sqrt(of_user + np.float32(lengths[group, a] * lengths[group, a]))
+                out[a] = untaught * math.sqrt(of_user + np.float32(lengths[group, a] * lengths[group, a]))
         for slot in range(len(means)):
             means[slot] = variances[slot] = 0
         add_weighted_rows(table[group, 0], products[:size], means)
@@ -98,17 +118,17 @@ def score_for_user(scoring: Any, user_parts: np.ndarray, alpha: float, penalty: 
 
 
 @vector_kernel
-def score_each(scoring: Any, contexts: np.ndarray, sources: np.ndarray, alpha: float, penalty: float) -> np.ndarray:
-    """(G, n), where group g's context of the item at place a is `contexts[a, sources[g]]`."""
-    (table, n_slots, places, lengths), size = scoring, contexts.shape[2]
+def score_each(scoring: Any, contexts: np.ndarray, alpha: float) -> np.ndarray:
+    """(G, n), for `contexts` (n, G or 1, size)."""
+    (table, n_slots, places, lengths, prior), size = scoring, contexts.shape[2]
     scores, sums = np.empty(lengths.shape, np.float32), np.empty((3, TILE), np.float32)
     x, flat = np.zeros((size, TILE + 16), np.float32), contexts.reshape(-1)  # padded, to spread it over the cache
     starts = np.empty(TILE, np.uint64)
     for group in range(len(table)):
-        source = sources[group]
+        source = min(group, contexts.shape[1] - 1)
         if n_slots[group] < len(contexts):
             for a in range(len(contexts)):
-                scores[group, a] = alpha * math.sqrt(dot(contexts[a, source], contexts[a, source]) / penalty)
+                scores[group, a] = alpha * math.sqrt(dot(contexts[a, source], contexts[a, source]) * prior[0, 0])
         for first in range(0, n_slots[group], TILE):
             here = places[group, first : min(first + TILE, n_slots[group])]
             for n in range(len(here)):
@@ -122,6 +142,7 @@ def score_each(scoring: Any, contexts: np.ndarray, sources: np.ndarray, alpha: f
     return scores
 
 
+@borrowing
 @vector_kernel
 def _sum_tile(tile: np.ndarray, x: np.ndarray, sums: np.ndarray) -> None:
     """The first rows of `sums` become x' theta and x' M^-1 x, for each column of `x`."""

@@ -13,10 +13,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mocrb import Feedback, Observation, Problem
-from mocrb.agents.built_in import BuiltIn
-from mocrb.agents.checks import best_among, checked, context_in, offer_in, user_in
+from mocrb.agents.checks import checked, context_in, user_in
 from mocrb.agents.estimators.ridge import ItemRidge, RidgeSettings
-from mocrb.agents.paper.utility import Utility
+from mocrb.agents.paper.ridge_ranking import RidgeRanking
+from mocrb.agents.paper.utility import Belief, Utility
 from mocrb.options import option
 
 
@@ -30,48 +30,33 @@ class MouUcbSettings(RidgeSettings):
     )
 
 
-class MouUcb(BuiltIn):
+class MouUcb(RidgeRanking):
     """The paper's agent: each user's utility over optimistic aspect rewards."""
 
     name = "mou-ucb"
     Settings = MouUcbSettings
     settings: MouUcbSettings
-    stored: ClassVar = {"rng": "rng", "rewards": "rewards", "utility": "utility"}
+    stored: ClassVar = {"rng": "rng", "rewards": "ridge", "utility": "utility"}
     has_intercept: ClassVar[bool] = False
 
     def __init__(self, problem: Problem, seed: int | None = None, **settings: Any) -> None:
         super().__init__(problem, seed, **settings)
-        self.rewards = ItemRidge(problem, np.eye(problem.n_objectives), self.settings.regularization)
+        self.ridge = ItemRidge(problem, np.eye(problem.n_objectives), self.settings.regularization)
         self.utility = Utility(problem, problem.n_objectives + self.has_intercept)
-
-    def scores(self, obs: Observation) -> np.ndarray:
-        scores, rows = self._distinct_scores(obs, None)
-        return scores[rows]
-
-    def act(self, obs: Observation) -> np.ndarray:
-        if type(self).scores is not MouUcb.scores:  # someone's subclass ranks in its own way
-            return super().act(obs)
-        items, available = offer_in(obs, self.problem)
-        scores, rows = self._distinct_scores(obs, items)
-        return best_among(self, scores, items, available, rows)
+        self.centre = np.zeros(problem.n_objectives)
 
     def update(self, obs: Observation, slate: np.ndarray, feedback: Feedback) -> None:
         """Every shown item counts, with r = 0 where nothing was revealed."""
         user, context = user_in(obs, self.problem), context_in(obs, self.problem)
         slate, (clicks, r, _, shown) = checked(slate, feedback, self.problem)
-        self.rewards.update(context, slate, r, shown.repeat(r.shape[1]).reshape(r.shape))
+        self.ridge.update(context, slate, r, shown)
         self._update_utility(user, r, clicks, shown)
 
     def utility_weights(self) -> np.ndarray:
         return self.utility.beta.mean(axis=1)[:, : self.problem.n_objectives]
 
-    def _distinct_scores(self, obs: Observation, items: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        rhat = self.rewards.optimistic(context_in(obs, self.problem), self.settings.alpha, items)
-        return self.utility.optimistic(user_in(obs, self.problem), self._inputs(rhat), self.settings.gamma)
-
-    def _inputs(self, r: np.ndarray) -> np.ndarray:
-        """What the utility sees of the rewards (I, n)."""
-        return r
+    def _belief(self, obs: Observation) -> Belief:
+        return self.utility.beta, self.utility.v_inverse, user_in(obs, self.problem), self.centre, self.settings.gamma
 
     def _update_utility(self, user: int, r: np.ndarray, clicks: np.ndarray, shown: np.ndarray) -> None:
         regressors, n = r, self.problem.n_objectives
@@ -90,15 +75,10 @@ class CentredMouUcb(MouUcb):
 
     def __init__(self, problem: Problem, seed: int | None = None, **settings: Any) -> None:
         super().__init__(problem, seed, **settings)
-        self.centre, self.n_shown = np.zeros(problem.n_objectives), 0
-
-    def _inputs(self, r: np.ndarray) -> np.ndarray:
-        inputs = np.ones((len(r) + 1, r.shape[1]), r.dtype)
-        np.subtract(r, self.centre.astype(r.dtype)[:, None], out=inputs[:-1])
-        return inputs
+        self.n_shown = 0
 
     def _update_utility(self, user: int, r: np.ndarray, clicks: np.ndarray, shown: np.ndarray) -> None:
         if count := int(np.count_nonzero(shown)):
             self.n_shown += count
             self.centre += (shown @ r - count * self.centre) / self.n_shown
-        super()._update_utility(user, self._inputs(r.T).T.copy(), clicks, shown)
+        super()._update_utility(user, np.column_stack([r - self.centre, np.ones(len(r))]), clicks, shown)

@@ -1,0 +1,111 @@
+"""What numba's vectoriser cannot write, as LLVM's portable instructions. Kernels alone can call these."""
+
+from typing import Any
+
+from mocrb.kernel import instruction
+
+LANES = 64  # columns summed at once: eight registers of AVX2. LLVM splits them to suit any processor
+LINE = 64  # bytes of the cache
+AHEAD = 3072  # bytes that a stream asks for before it needs them
+
+
+@instruction
+def sum_lanes(_: Any, rows: Any, weights: Any, out: Any) -> Any:
+    """`sum_lanes(rows, weights, out)`: out[n] = the sum over j of weights[j, n] * rows[j, n], kept in registers.
+
+    All are contiguous and float32, but `rows` (R, LANES) may be a part of a longer stream of whole numbers.
+    `weights` has at least R rows, or is flat where the lanes share them.
+    """
+    from llvmlite import ir
+    from numba import types
+    from numba.core import cgutils
+
+    floats = ir.VectorType(ir.FloatType(), LANES)
+
+    def write(context: Any, code: Any, signature: Any, arguments: Any) -> None:
+        table, factors, sums = _arrays(context, code, signature, arguments)
+        total = cgutils.alloca_once_value(code, floats(None))
+        with cgutils.for_range(code, code.extract_value(table.shape, 0)) as loop:
+            address = _vector_at(code, table.data, LANES, loop.index)
+            row = code.load(address, align=1)
+            if rows.dtype != types.float32:
+                row = code.sitofp(row, floats)
+                for offset in range(0, LANES * rows.dtype.bitwidth // 8, LINE):
+                    _fetch(code, address, cgutils.intp_t(AHEAD + offset))
+            if weights.ndim == 2:
+                weight = code.load(_vector_at(code, factors.data, LANES, loop.index), align=1)
+            else:
+                shared = code.load(_vector_at(code, factors.data, 1, loop.index), align=1)
+                weight = _shuffled(code, shared, shared, [0] * LANES)
+            term = code.fmul(row, weight, flags=["contract"])
+            code.store(code.fadd(code.load(total), term, flags=["contract"]), total)
+        code.store(code.load(total), _vector_at(code, sums.data, LANES, cgutils.intp_t(0)), align=1)
+
+    return types.void(rows, weights, out), write
+
+
+@instruction
+def turn_square(_: Any, square: Any, out: Any) -> Any:
+    """`turn_square(square, out)`: out[:8, :8] = square[:8, :8].T, for float32 whose rows are each contiguous."""
+    from numba import types
+    from numba.core import cgutils
+
+    def write(context: Any, code: Any, signature: Any, arguments: Any) -> None:
+        def row_at(array: Any, number: int) -> Any:
+            offset = code.mul(code.extract_value(array.strides, 0), cgutils.intp_t(number))
+            start = code.bitcast(code.gep(code.bitcast(array.data, cgutils.voidptr_t), [offset]), array.data.type)
+            return _vector_at(code, start, 8, cgutils.intp_t(0))
+
+        source, target = _arrays(context, code, signature, arguments)
+        rows = [code.load(row_at(source, number), align=1) for number in range(8)]
+        for bit in (1, 2, 4):  # each round swaps one bit of an entry's row with that of its column
+            low = [8 + n - bit if n & bit else n for n in range(8)]
+            high = [place + bit for place in low]
+            rows = [_shuffled(code, rows[n & ~bit], rows[n | bit], high if n & bit else low) for n in range(8)]
+        for number, row in enumerate(rows):
+            code.store(row, row_at(target, number), align=1)
+
+    return types.void(square, out), write
+
+
+@instruction
+def prefetch(_: Any, array: Any) -> Any:
+    """`prefetch(array)`: ask for a contiguous array's lines of the cache, and go on without waiting for them."""
+    from numba import types
+    from numba.core import cgutils
+
+    def write(context: Any, code: Any, signature: Any, arguments: Any) -> None:
+        (whole,) = _arrays(context, code, signature, arguments)
+        n_bytes = code.mul(whole.nitems, whole.itemsize)
+        with cgutils.for_range_slice(code, n_bytes.type(0), n_bytes, n_bytes.type(LINE)) as (offset, _):
+            _fetch(code, whole.data, offset)
+
+    return types.void(array), write
+
+
+def _arrays(context: Any, code: Any, signature: Any, arguments: Any) -> list[Any]:
+    return [context.make_array(kind)(context, code, each) for kind, each in zip(signature.args, arguments, strict=True)]
+
+
+def _vector_at(code: Any, numbers: Any, length: int, index: Any) -> Any:
+    from llvmlite import ir
+
+    return code.gep(code.bitcast(numbers, ir.VectorType(numbers.type.pointee, length).as_pointer()), [index])
+
+
+def _shuffled(code: Any, first: Any, second: Any, places: list[int]) -> Any:
+    """The entries at `places` of the two vectors, laid end to end."""
+    from llvmlite import ir
+
+    return code.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), len(places))(places))
+
+
+def _fetch(code: Any, start: Any, offset: Any) -> None:
+    """It is only a hint, so any address is safe."""
+    from llvmlite import ir
+    from numba.core import cgutils
+
+    number, address = cgutils.int32_t, code.gep(code.bitcast(start, cgutils.voidptr_t), [offset])
+    kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
+    function = cgutils.get_or_insert_function(code.module, kind, "llvm.prefetch.p0")
+    code.call(function, [address, number(0), number(3), number(1)])  # to read, to keep, and as data
