@@ -70,14 +70,17 @@ def marked(flags: np.ndarray) -> np.ndarray:
 @kernel
 def find_marked(flags: np.ndarray, places: np.ndarray) -> None:
     """Fill `places`, which is as long as `count_marked` says. Reading whole words passes quickly over zeros."""
-    blocks, found = flags[: len(flags) // 32 * 32].view(np.uint64), 0
-    for block in range(len(blocks) // 4 + 1):
-        words = blocks[4 * block :]
-        if len(words) == 0 or words[0] | words[1] | words[2] | words[3]:
-            for place in range(32 * block, min(32 * block + 32, len(flags))):
-                if found < len(places):
-                    places[np.uint64(found)] = place
-                    found += flags[np.uint64(place)] != 0
+    words, found = flags[: len(flags) // 32 * 32].view(np.uint64), 0
+    for block in range(len(words) // 4):
+        any_set = np.uint64(0)
+        for word in range(4):
+            any_set |= words[np.uint64(4 * block + word)]
+        for place in range(32 * block, 32 * block + 32 if any_set else 0):
+            if flags[np.uint64(place)]:
+                places[found], found = place, found + 1
+    for place in range(8 * len(words), len(flags)):
+        if flags[place]:
+            places[found], found = place, found + 1
 
 
 @borrowing

@@ -8,7 +8,7 @@ import numpy as np
 
 from mocrb import Feedback, Observation, Problem
 from mocrb.agents.built_in import SharedRanking
-from mocrb.agents.checks import best_among, checked, context_in, narrowed_to, offer_in
+from mocrb.agents.checks import best_among, checked, context_in, offer_in
 from mocrb.agents.estimators.algebra import add_weighted_rows, potter_step
 from mocrb.agents.estimators.features import SharedFeatures, Visit, fill, fold
 from mocrb.kernel import vector_kernel
@@ -49,21 +49,17 @@ class SharedLinTs(SharedRanking):
 
     def scores_among(self, obs: Observation, items: np.ndarray) -> np.ndarray:
         """The posterior mean. `act` ranks by a sample instead."""
-        return _predict(self.theta, self._visit(obs, items))
+        return _predict(self.theta, self.features.of(context_in(obs, self.problem), items))
 
     def act(self, obs: Observation) -> np.ndarray:
         items, available = offer_in(obs, self.problem)
-        visit, sample = self._visit(obs, items), self.theta.copy()
+        visit, sample = self.features.of(context_in(obs, self.problem), items), self.theta.copy()
         add_weighted_rows(self.root, self.rng.normal(0, self.settings.noise, len(sample)), sample)
         return best_among(self, _predict(sample, visit), items, available)
 
     def update(self, obs: Observation, slate: np.ndarray, feedback: Feedback) -> None:
         slate, feedback = checked(slate, feedback, self.problem)
         _update(self.theta, self.root, self.features.of(context_in(obs, self.problem)), slate, feedback)
-
-    def _visit(self, obs: Observation, items: np.ndarray) -> Visit:
-        rows, *rest = self.features.of(context_in(obs, self.problem))
-        return Visit(narrowed_to(rows, items), *rest)
 
 
 @vector_kernel

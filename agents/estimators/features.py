@@ -1,11 +1,13 @@
 """A user and an item as one vector, for the agents that have one model for all items."""
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from mocrb import Problem
+from mocrb.agents.checks import narrowed_to
 from mocrb.agents.estimators.algebra import add_weighted_rows, dot, quadratic_form, quadratic_forms
 from mocrb.kernel import kernel, vector_kernel
 
@@ -45,11 +47,18 @@ class SharedFeatures:
             names += [f"user context {n}" for n in range(problem.user_context_width)]
         self.names = np.array([*names, "intercept"])
 
-    def of(self, context: np.ndarray) -> Visit:
-        """For what `context_in` gave."""
+    def of(self, context: np.ndarray, items: np.ndarray | None = None) -> Visit:
+        """For what `context_in` gave; of all items, or of what `offer_in` gave."""
         if not self.splits:
+            context = context if items is None else narrowed_to(context, items, axis=0)
             return plain_visit(context.reshape(len(context), -1).T, np.empty(0))
-        return Visit(self.rows, self.sources, *_user_parts(self.average @ context, len(self.sources), self.n_paired))
+        rows = self.rows if items is None or len(items) == self.rows.shape[1] else self._by_item.take(items, 0).T.copy()
+        return Visit(rows, self.sources, *_user_parts(self.average @ context, len(self.sources), self.n_paired))
+
+    @cached_property
+    def _by_item(self) -> np.ndarray:
+        """In `rows`, each entry of an item lies in another line of the cache."""
+        return self.rows.T.copy()
 
 
 def plain_visit(rows: np.ndarray, user: np.ndarray) -> Visit:

@@ -6,7 +6,7 @@ import numpy as np
 
 from mocrb import Problem
 from mocrb.agents.state.declared import Declared, Saved
-from mocrb.kernel import kernel
+from mocrb.kernel import borrowing, kernel
 from mocrb.storage import Arrays
 
 
@@ -61,13 +61,15 @@ def read_clicks(saved: Saved, n_users: float, n_items: int, n_used: int) -> list
     return [(user, item) for user, item in clicks.tolist()]
 
 
+@borrowing
 @kernel
 def place_of(table: np.ndarray, count: int, item: int) -> int:
-    """The item's column, or else the one before which it belongs."""
-    low, high = 0, count
-    while low < high:
-        middle = (low + high) >> 1
-        low, high = (middle + 1, high) if table[0, middle] < item else (low, middle)
+    """The item's column, or else the one before which it belongs. The halving has no branch to guess wrong."""
+    low = 0
+    while count:
+        half = (count + 1) >> 1
+        low += half * (table[0, np.uint64(low + half - 1)] < item)
+        count -= half
     return low
 
 
