@@ -26,9 +26,10 @@ from mocrb.limits import require_memory
 from mocrb.options import Options, option
 from mocrb.storage import Arrays
 
-GATHERING = 12  # reading one item's model costs as much as scoring so many in a row
-# The rough table saves more than it costs from this many entries in use, and this share of the models: it has them all.
-SCREENING, LEARNED_SHARE = 500_000, 0.6
+GATHERING = 24  # reading one item's model costs as much as scoring so many in a row
+# `rough` holds every model, learned or not, and leaves a few items for each rank to be scored again. So it pays from
+# this many entries, this share of the models learned, and this many items for each rank.
+SCREENING = 500_000, 0.9, 100
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,9 @@ class ItemRidge(Declared):
         # By slot:
         self.inverse, self.theta = np.zeros((*shape, size, size)), np.zeros((*shape, size))
         self.table = blank_table(*shape, size, splits)
+        entries, share, items_per_rank = SCREENING
+        pays = self.table.size >= entries and problem.n_items >= items_per_rank * problem.slate_size
+        self.least_screened = share * math.prod(shape) if pays else math.inf
         self._gather()
 
     def optimistic(self, context: np.ndarray, alpha: float, items: np.ndarray | None = None) -> np.ndarray:
@@ -132,7 +136,6 @@ class ItemRidge(Declared):
         self.stale = self.slot_of.ravel() >= 0
         self.rough = blank_rough(*self.theta.shape)
         self.changing = self.n_slots, self.item_in, self.stale, self.rough[2]
-        self.least_screened = max(SCREENING / self.table.shape[2], LEARNED_SHARE * self.slot_of.size)
         self.is_worth_screening = self.n_slots.sum() >= self.least_screened
 
 

@@ -6,10 +6,11 @@ import numpy as np
 
 from mocrb import Observation
 from mocrb.agents.built_in import BuiltIn
-from mocrb.agents.checks import best_among, context_in, offer_in
-from mocrb.agents.estimators.ridge import ItemRidge, RidgeSettings, precisely
+from mocrb.agents.checks import available_in, best_among, context_in, every_item, offer_in
+from mocrb.agents.estimators.ridge import GATHERING, ItemRidge, RidgeSettings, precisely
 from mocrb.agents.estimators.rough_table import roughly
 from mocrb.agents.paper.utility import Belief, utilities
+from mocrb.choosing import count_marked
 from mocrb.kernel import kernel
 from mocrb.screening import contenders, fill_clearly
 
@@ -29,15 +30,16 @@ class RidgeRanking(BuiltIn):
         if type(self).scores is not RidgeRanking.scores:  # someone's subclass ranks in its own way
             return super().act(obs)
         problem, ridge, alpha = self.problem, self.ridge, self.settings.alpha
-        context, belief, (items, available) = context_in(obs, problem), self._belief(obs), offer_in(obs, problem)
-        if alpha and ridge.is_worth_screening and len(items) == problem.n_items:
+        context, belief, available = context_in(obs, problem), self._belief(obs), available_in(obs, problem)
+        items = every_item(0)
+        if alpha and ridge.is_worth_screening and count_marked(available) * GATHERING > len(available):
             slate = np.empty(problem.slate_size, np.int64)
             found = _screen(ridge.models, ridge.rough, ridge.parts(context), alpha, belief, available, slate)
             if found is None:
                 self.rng.random(len(slate))  # the draws that settle ties, so that no later list changes
                 return slate
-            if len(found) >= problem.slate_size:
-                items, available = found, available[found]
+            items = found
+        items, available = (items, available[items]) if len(items) >= problem.slate_size else offer_in(obs, problem)
         scores, rows, _ = utilities(ridge.optimistic(context, alpha, items), belief)
         return best_among(self, scores, items, available, rows)
 

@@ -20,7 +20,7 @@ CASES = [("mou-ucb", True), ("mou-ucb-centred", True), ("ranked-linucb", False)]
 
 
 def taught(name, problem, rng, n_trials, *others, **chosen):
-    with patch.multiple(ridge, SCREENING=0, LEARNED_SHARE=0):
+    with patch.object(ridge, "SCREENING", (0, 0, 0)):
         agent = make_agent(name, problem, 0, **chosen)
     for _ in range(n_trials):
         trial = random_trial(rng, problem)
@@ -62,7 +62,7 @@ def test_the_list_is_that_of_the_scores(name, split, ties):
         problem = dataclasses.replace(problem, item_context=problem.item_context[rng.integers(40, size=333)])
     agent = taught(name, problem, rng, 1 if ties else 50)  # only items that were never shown can tie
     with patch.object(ridge_ranking, "_screen", lambda *each: verdicts.append(screen(*each)) or verdicts[-1]):
-        for share in [1, 0.5, 0.005, 0] * 40:
+        for share in [1, 0.5, 0.06, 0.005] * 40:
             (obs, _, feedback), state = random_trial(rng, problem), agent.rng.bit_generator.state
             obs["available"] = (rng.random(333) < share).astype(np.int8)
             if ties and not split:
