@@ -1,5 +1,7 @@
 """From scores to a list of distinct, available items."""
 
+from typing import Any
+
 import numpy as np
 
 from mocrb.kernel import borrowing, kernel, vector_kernel
@@ -35,11 +37,11 @@ def choose_by_rows(scores: np.ndarray, rows: np.ndarray, available: np.ndarray, 
                 return slate
             for above in range(k):
                 row[slate[above]] = -np.inf
-            _find_tops(row, tops, 0, n_blocks)
+            _find_tops(row, tops, np.int64(0), n_blocks)
         best = highest(tops)
         slate[k] = filler(slate, k) if best == -np.inf else _tied(row, tops, best, draws[k])
         row[slate[k]] = -np.inf
-        _find_tops(row, tops, slate[k] // BLOCK, 1)
+        _find_tops(row, tops, slate[k] // BLOCK, slate[k] // BLOCK + 1)
     return slate
 
 
@@ -47,12 +49,12 @@ def choose_by_rows(scores: np.ndarray, rows: np.ndarray, available: np.ndarray, 
 @kernel
 def count_marked(flags: np.ndarray) -> int:
     """How many of the bytes are not 0."""
-    total = 0
+    total: Any = 0
     for start in range(0, len(flags) - 127, 128):
         count = np.uint8(0)  # a narrow sum runs on wide vectors
         for place in range(128):
             count = np.uint8(count + (flags[np.uint64(start + place)] != 0))
-        total += int(count)
+        total += np.int64(count)
     for place in range(len(flags) // 128 * 128, len(flags)):
         total += flags[place] != 0
     return total
@@ -118,8 +120,8 @@ def _mask(scores: np.ndarray, available: np.ndarray, row: np.ndarray) -> bool:
 
 @borrowing
 @vector_kernel
-def _find_tops(row: np.ndarray, tops: np.ndarray, first: int, count: int) -> None:
-    for block in range(first, first + count):
+def _find_tops(row: np.ndarray, tops: np.ndarray, first: int | np.int64, end: int) -> None:
+    for block in range(first, end):
         start = np.uint64(block * BLOCK)  # unsigned, which spares the test for a negative index
         top = row[start]
         for place in range(BLOCK):

@@ -55,8 +55,8 @@ def weighted_rows(rows: np.ndarray, weights: np.ndarray, out: np.ndarray) -> Non
 
 @vector_kernel
 def quadratic_forms(rows: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> None:
-    """out[a] = x' matrix x for each column x of the first rows. The matrix is symmetric."""
-    weights, partial = np.empty(len(matrix), rows.dtype), np.empty(len(out), rows.dtype)
+    """out[a] = x' matrix x for each column x of the first float32 rows. The matrix is symmetric."""
+    weights, partial = np.empty(len(matrix), np.float32), np.empty(len(out), np.float32)
     for a in range(len(out)):
         out[a] = partial[a] = 0
     for i in range(len(matrix)):
@@ -96,11 +96,13 @@ def newton_step(
             inverse[j, i] -= factor * scratch[i]
 
 
+@borrowing
 @vector_kernel
 def logistic32(logit: np.float32) -> np.float32:
     """The logistic function to within 1e-6, as arithmetic that runs on vectors; `exp` would not."""
     one, limit = np.float32(1), np.float32(16)
-    y = -min(max(logit, -limit), limit) / limit
+    logit = logit if logit > -limit else -limit
+    y = -(logit if logit < limit else limit) / limit
     power = np.float32(1 / 720) * y + np.float32(1 / 120)  # Taylor series of exp(y)
     power = (power * y + np.float32(1 / 24)) * y + np.float32(1 / 6)
     power = ((power * y + np.float32(1 / 2)) * y + one) * y + one

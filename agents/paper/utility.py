@@ -63,7 +63,7 @@ def utilities(estimates: np.ndarray, belief: Any) -> tuple[np.ndarray, np.ndarra
         out, rows[k] = scores[k], k
         square = dot(beta[k], beta[k])
         if square > 0:
-            longest = max(longest, square)
+            longest = square if square > longest else longest
             for i in range(len(weights)):
                 weights[i] = beta[k, i]
             for a in range(n_items):
