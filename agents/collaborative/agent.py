@@ -11,6 +11,7 @@ from mocrb.agents.checks import checked, context_in, user_in
 from mocrb.agents.collaborative.model import CollaborativeModel, Explanation, Visitor
 from mocrb.agents.collaborative.priors import PARTS
 from mocrb.agents.collaborative.upgrades import from_format_1
+from mocrb.kernel import borrowing, kernel
 from mocrb.options import Options, option
 
 
@@ -59,8 +60,17 @@ class Collaborative(SharedRanking):
     def _visitor(self, obs: Observation) -> Visitor:
         preferences = obs.get("preferences")
         if preferences is not None:
-            preferences = np.asarray(preferences, np.float32)
+            preferences = np.array(preferences, np.float32)
             if preferences.shape != (self.problem.n_objectives,) or not np.isfinite(preferences).all():
                 raise InputError(f"the observation's preferences must be {self.problem.n_objectives} finite numbers")
         context = context_in(obs, self.problem)  # one of zeros says nothing, and is not worth a regression
-        return Visitor(user_in(obs, self.problem), context if np.count_nonzero(context) else None, preferences)
+        return Visitor(user_in(obs, self.problem), None if _is_blank(context) else context, preferences)
+
+
+@borrowing
+@kernel
+def _is_blank(context: np.ndarray) -> bool:
+    for value in context.flat:  # noqa: SIM110, since numba has no `any` of a generator
+        if value:
+            return False
+    return True

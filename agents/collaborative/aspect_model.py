@@ -6,12 +6,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mocrb import Feedback, History, Problem
-from mocrb.agents.checks import narrowed_to
+from mocrb import History, Problem
 from mocrb.agents.estimators.algebra import dot
 from mocrb.agents.estimators.ridge import ItemRidge
 from mocrb.agents.state.declared import Declared
-from mocrb.kernel import kernel, vector_kernel
+from mocrb.kernel import borrowing, kernel, vector_kernel
 
 # A rare click is won by an item's best reviews, and not by its average one. So items are compared by their
 # soft means, log(mean(exp(SOFTNESS * reward))) / SOFTNESS.
@@ -55,7 +54,7 @@ class AspectModel(Declared):
 
     @property
     def uses_contexts(self) -> bool:
-        return bool(self.ridge_lead[0] > 0)
+        return self.ridge_lead.item() > 0
 
     def means(self, items: np.ndarray | slice) -> np.ndarray:
         """(I, n) the items' mean rewards, in [0, 1]."""
@@ -64,28 +63,22 @@ class AspectModel(Declared):
         return (self.totals[rows, items] + counts * self.typical[rows, None]) / (self.totals[COUNT, items] + counts)
 
     def of(self, items: np.ndarray, context: np.ndarray | None) -> np.ndarray:
-        """(I + 2, n) `rows` for the distinct, ascending items; from the ridge, if the context predicts better."""
+        """`rows`, or if the context predicts better, the ridge's (I + 2, n) for the distinct, ascending items."""
         if context is None or not self.uses_contexts:
-            return narrowed_to(self.rows, items)
+            return self.rows
         rows = self.rows.take(items, axis=1)
         rows[:-2] = self.ridge.optimistic(context, 0.0, items)
         rows[-1] = RIDGE_DOUBT * np.square(self.ridge.optimistic(context, 1.0, items) - rows[:-2]).mean(axis=0)
         return rows
 
-    def leaning(self, sources: np.ndarray) -> np.ndarray:
-        """(I,) weights that favour items whose rewards stray from the typical as those of `sources` do."""
-        return _leaning(self.rows, self.whitening, sources)
-
-    def update(self, slate: np.ndarray, feedback: Feedback, news: np.ndarray, context: np.ndarray | None) -> None:
+    def update(self, slate: np.ndarray, rewards: np.ndarray, news: np.ndarray, context: np.ndarray | None) -> None:
         """`news` (K,) marks the revealed rewards that are not a repeat of ones seen before."""
-        rewards, lead = feedback.aspect_rewards, 0.0
+        errors = rewards
         if context is not None:
-            chosen = news.repeat(rewards.shape[1]).reshape(rewards.shape)
-            errors = self.ridge.update(context, slate, rewards - self.typical_rewards, chosen)[news].ravel()
-            lead = -(errors @ errors)
-        lead += RIDGE_MARGIN * _add(self.totals, self.typical, self.pseudo_counts, slate, rewards, news)
-        self.ridge_lead[0] = RIDGE_MEMORY * self.ridge_lead[0] + lead * (context is not None)
-        self._refresh(slate)
+            _centre(rewards, self.typical_rewards, targets := np.empty(rewards.shape))
+            errors = self.ridge.update(context, slate, targets, news)
+        lead = _add(self.rows, self.totals, self.typical, self.pseudo_counts, slate, rewards, news, errors)
+        self.ridge_lead[0] = RIDGE_MEMORY * self.ridge_lead.item() + lead * (context is not None)
 
     def replace(self, old: History, new: History) -> None:
         """Count the ratings `new` in the place of `old`."""
@@ -126,30 +119,44 @@ def _spreads(history: History, totals: np.ndarray, typical: np.ndarray) -> tuple
     return noise, (excess.clip(0) + PRIOR_ITEMS * ITEM_SPREAD**2) / (PRIOR_ITEMS + len(counts))
 
 
+@borrowing
+@kernel
+def _centre(rewards: np.ndarray, typical: np.ndarray, out: np.ndarray) -> None:
+    for k in range(len(rewards)):
+        for i in range(len(typical)):
+            out[k, i] = rewards[k, i] - typical[i]
+
+
+@borrowing
 @kernel
 def _add(
+    rows: np.ndarray,
     totals: np.ndarray,
     typical: np.ndarray,
     pseudo: np.ndarray,
     slate: np.ndarray,
     rewards: np.ndarray,
     news: np.ndarray,
+    ridge_errors: np.ndarray,
 ) -> float:
-    """Returns the sum of the squared errors of the means as they were."""
-    n_objectives, squares = rewards.shape[1], 0.0
+    """Returns the squared errors of the means as they were, less those of the ridge."""
+    n_objectives, lead = rewards.shape[1], 0.0
     for k in range(len(slate)):
         if news[k]:
             own = totals[:, slate[k]]
             for row in range(SUMS, SUMS + n_objectives):
                 reward = rewards[k, row - SUMS]
-                squares += (reward - (own[row] + pseudo[row] * typical[row]) / (own[COUNT] + pseudo[row])) ** 2
+                error = reward - (own[row] + pseudo[row] * typical[row]) / (own[COUNT] + pseudo[row])
+                lead += RIDGE_MARGIN * error**2 - ridge_errors[k, row - SUMS] ** 2
                 own[row] += reward
                 own[row + n_objectives] += math.exp(SOFTNESS * reward)
             own[COUNT] += 1
             own[LIKES] += typical[LIKES]  # a reward does not say, so it counts as a typical rating
-    return squares
+    _summarise(rows, totals, typical, pseudo, slate)
+    return lead
 
 
+@borrowing
 @kernel
 def _summarise(
     rows: np.ndarray, totals: np.ndarray, typical: np.ndarray, pseudo: np.ndarray, items: np.ndarray
@@ -165,7 +172,8 @@ def _summarise(
 
 
 @vector_kernel
-def _leaning(rows: np.ndarray, whitening: np.ndarray, sources: np.ndarray) -> np.ndarray:
+def leaning_of(rows: np.ndarray, whitening: np.ndarray, sources: np.ndarray) -> np.ndarray:
+    """(I,) weights that favour items whose rewards stray from the typical as those of `sources` do."""
     profile, weights = np.zeros(len(whitening)), np.empty(len(whitening), np.float32)
     for source in sources:
         for i in range(len(profile) if source < rows.shape[1] else 0):

@@ -5,10 +5,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mocrb import Feedback, Problem
+from mocrb import Problem
 from mocrb.agents.estimators.visits import Visits, place_of
 from mocrb.agents.state.declared import Declared, Saved
-from mocrb.kernel import kernel, vector_kernel
+from mocrb.kernel import borrowing, kernel, vector_kernel
 from mocrb.storage import Arrays
 
 # Persistence 1: a user who clicked an item always would. 0: each visit is a fresh draw. -1: never again.
@@ -20,7 +20,7 @@ START = (0.15, 1.0)  # the persistence and the decay of a web page, where a miss
 ONE_USERS_SAY, LEAD_OF_THE_START = 4.0, 5.0
 LEVEL_RATE = 0.01
 CLICKED = 2.0  # in place of a chance
-_GRID = [(persistence, decay) for persistence in PERSISTENCES.tolist() for decay in DECAYS.tolist()]
+_NOBODY = np.empty((0, 0), np.float32)
 
 
 class BrowsingModel(Declared):
@@ -40,16 +40,15 @@ class BrowsingModel(Declared):
 
     def likeliest(self) -> tuple[float, float]:
         """The persistence and the decay."""
-        return _GRID[self.evidence.argmax()]
+        return likeliest(self.evidence)
 
-    def update(self, user: int, chances: np.ndarray, exposures: np.ndarray, feedback: Feedback) -> None:
-        """`chances` (K,) are of a click on a first look, and `exposures` (K,) as `PairMemory` had them."""
-        if user not in self.users:
+    def learner(self, user: int | None, n_ranks: int) -> tuple[np.ndarray, ...]:
+        """For `weigh_evidence`. Without a user, it learns nothing."""
+        if user is not None and user not in self.users:
             self.users[user] = np.zeros(self.evidence.shape, np.float32)
-        if len(self._looks) < len(chances):
-            self._looks = np.arange(1.0, len(chances) + 1)[:, None] ** -DECAYS
-        seen = chances, exposures, feedback.clicks, feedback.shown
-        _tally(self.evidence, self.users[user], _log_likelihoods(self.levels, self._looks, seen))
+        if len(self._looks) < n_ranks:
+            self._looks = np.arange(1.0, n_ranks + 1)[:, None] ** -DECAYS
+        return self.evidence, _NOBODY if user is None else self.users[user], self.levels, self._looks
 
     def forget(self, users: set[int]) -> None:
         for user in sorted(users & self.users.keys()):
@@ -78,18 +77,20 @@ class PairMemory(Visits):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem, width=1)
 
-    def revise(self, user: int, items: np.ndarray, chances: np.ndarray, persistence: float, decay: float) -> None:
-        """Turn the chances of a click on a first showing of the ascending `items` into those given the user's past."""
-        if persistence:
-            _revise(chances, items, len(items) == self.n_items, *self.of(user), persistence, decay)
-
-    def update(self, user: int, slate: np.ndarray, feedback: Feedback) -> np.ndarray:
-        """Returns (K,) the exposures as they were before."""
-        return _note(*self.columns(user, slate, feedback.shown), feedback.clicks)
-
     def clicked(self, user: int, item: int) -> bool:
         table, count = self.of(user)
         return bool((table[1, :count][table[0, :count] == item] == CLICKED).any())
+
+
+@borrowing
+@kernel
+def likeliest(evidence: np.ndarray) -> tuple[float, float]:
+    best_row = best_column = 0
+    for row in range(len(evidence)):
+        for column in range(evidence.shape[1]):
+            if evidence[row, column] > evidence[best_row, best_column]:
+                best_row, best_column = row, column
+    return PERSISTENCES[best_row], DECAYS[best_column]
 
 
 @kernel
@@ -141,8 +142,14 @@ def _log_likelihoods(levels: np.ndarray, looks: np.ndarray, seen: Any) -> np.nda
 
 
 @kernel
-def _tally(evidence: np.ndarray, own: np.ndarray, logs: np.ndarray) -> None:
-    top = -np.inf
+def weigh_evidence(
+    learner: Any, chances: np.ndarray, exposures: np.ndarray, clicks: np.ndarray, shown: np.ndarray
+) -> None:
+    """`chances` (K,) are of a click on a first look, and `exposures` (K,) as `PairMemory` had them."""
+    evidence, own, levels, looks = learner
+    if not len(own):
+        return
+    logs, top = _log_likelihoods(levels, looks, (chances, exposures, clicks, shown)), -np.inf
     for row in range(len(own)):
         for column in range(own.shape[1]):
             top = max(top, own[row, column] + logs[row, column])
@@ -153,10 +160,11 @@ def _tally(evidence: np.ndarray, own: np.ndarray, logs: np.ndarray) -> None:
             evidence[row, column] += max(own[row, column], -ONE_USERS_SAY)
 
 
+@borrowing
 @kernel
-def _revise(
-    chances: np.ndarray, items: np.ndarray, whole: bool, table: np.ndarray, count: int, persistence: float, decay: float
-) -> None:
+def revise(chances: np.ndarray, items: np.ndarray, whole: bool, past: Any, persistence: float, decay: float) -> None:
+    """Turn the chances of a click on a first showing of the ascending `items` into those given `PairMemory.of`."""
+    table, count = past
     for step in range(count if whole else len(items)):
         column, j = (step, int(table[0, step])) if whole else (place_of(table, count, items[step]), step)
         if column < count and table[0, column] == items[j]:
@@ -166,7 +174,8 @@ def _revise(
 
 
 @kernel
-def _note(table: np.ndarray, columns: np.ndarray, clicks: np.ndarray) -> np.ndarray:
+def note(table: np.ndarray, columns: np.ndarray, clicks: np.ndarray) -> np.ndarray:
+    """Enter a list in what `PairMemory.columns` gave. Returns (K,) the exposures as they were before."""
     exposures = np.zeros(len(columns))
     for k in range(len(columns)):
         if columns[k] >= 0:

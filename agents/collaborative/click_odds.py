@@ -5,11 +5,11 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from mocrb import Feedback
 from mocrb.agents.collaborative.browsing import SURPRISE, remembered, unseen_of
 from mocrb.agents.estimators.algebra import dot, logistic32, newton_step, quadratic_form
 from mocrb.agents.state.declared import Declared, Saved
-from mocrb.kernel import kernel, vector_kernel
+from mocrb.choosing import highest
+from mocrb.kernel import borrowing, kernel, vector_kernel
 from mocrb.storage import Arrays
 
 MAX_LOGIT = 12.0
@@ -41,24 +41,6 @@ class Spreads(NamedTuple):
         return cls(np.vstack([np.zeros((COVARIANCE, len(user))), np.diag(np.square(user))]), item)
 
 
-class Doubts(NamedTuple):
-    """An item's predicted rewards have `of_items` times `noise` as their covariance."""
-
-    of_items: np.ndarray  # (n,)
-    noise: np.ndarray  # (I, I)
-    worth: float  # the chance that showing an item reveals them
-
-
-class Impressions(NamedTuple):
-    """One list, and how its user browses."""
-
-    slate: np.ndarray  # (K,)
-    features: np.ndarray  # (F, K)
-    exposures: np.ndarray  # (K,) as `PairMemory` had them
-    persistence: float
-    decay: float
-
-
 class ClickOdds(Declared):
     """logit = (shared + the user's own) weights . features + the item's residual.
 
@@ -83,28 +65,27 @@ class ClickOdds(Declared):
         self.n_own = n_own
 
     def weights(self, user: int) -> np.ndarray:
-        weights = self.shared.copy()
-        if user in self.users:
-            weights[: self.n_own] += self.users[user][WEIGHTS]
-        return weights
+        return weights_of(self.shared, self.users[user]) if user in self.users else self.shared.copy()
 
-    def add_optimism(
-        self, logits: np.ndarray, user: int, items: np.ndarray, doubts: Doubts, spreads: Spreads, exploration: float
-    ) -> None:
-        """Add each item's residual to its logit (n,), and `exploration` standard deviations."""
-        model = self.shared, self.users.get(user, spreads.user), self.residuals, self.information, spreads.item
-        _add_optimism(logits, model, items, tuple(doubts), exploration)
+    def beliefs(self, user: int, spreads: Spreads) -> Any:
+        """For `to_optimistic_chances`."""
+        return self.shared, self.users.get(user, spreads.user), self.residuals, self.information, spreads.item
 
-    def update(
-        self, user: int, impressions: Impressions, feedback: Feedback, spreads: Spreads, drifts: bool
-    ) -> np.ndarray:
-        """Returns (K,) the chance that the model gave each item just before it learned from it."""
+    def learner(self, user: int, spreads: Spreads, drifts: bool) -> Any:
+        """For `update_odds`."""
         own = self.users[user] if user in self.users else spreads.user.copy()
         if user != ANONYMOUS:
             self.users[user] = own
-        model = self.shared, own, self.residuals, self.information, spreads.item
-        drift = self.drift if drifts else np.zeros(1)
-        return _update(model, self.shared_covariance, drift, tuple(impressions), feedback.clicks, feedback.shown)
+        return (
+            self.shared,
+            own,
+            self.residuals,
+            self.information,
+            spreads.item,
+            self.shared_covariance,
+            self.drift,
+            drifts,
+        )
 
     def dump(self) -> Arrays:
         models = np.array(list(self.users.values())).reshape(-1, COVARIANCE + self.n_own, self.n_own)
@@ -120,37 +101,73 @@ class ClickOdds(Declared):
         self.users = values["users"]
 
 
-@vector_kernel
-def to_chances(logits: np.ndarray) -> None:
-    for j in range(len(logits)):
-        logits[j] = logistic32(min(logits[j], np.float32(MAX_LOGIT)))
+@kernel
+def weights_of(shared: np.ndarray, own: np.ndarray) -> np.ndarray:
+    weights = np.empty(len(shared))
+    for i in range(len(shared)):
+        weights[i] = shared[i] + (own[WEIGHTS, i] if i < own.shape[1] else 0.0)
+    return weights
 
 
+@borrowing
 @vector_kernel
-def _add_optimism(logits: np.ndarray, model: Any, items: np.ndarray, doubts: Any, exploration: float) -> None:
-    (shared, own, residuals, information, item_spread), (of_items, noise, worth), stake = model, doubts, 0.0
+def _stake(beliefs: Any, noise: np.ndarray, worth: float) -> float:
+    """The variance that one rating's worth of doubt about an item's rewards gives its logit."""
+    shared, own, stake = beliefs[0], beliefs[1], 0.0
     for i in range(1, 1 + len(noise)):
         for j in range(1, 1 + len(noise)):
             product = (shared[i] + own[WEIGHTS, i]) * (shared[j] + own[WEIGHTS, j])
             stake += worth * (product + own[COVARIANCE + i, j]) * noise[i - 1, j - 1]
+    return stake
+
+
+@borrowing
+@kernel
+def most_optimism(beliefs: Any, of_items: np.ndarray, doubts: Any) -> float:
+    """No less than `to_optimistic_chances` adds to any item's logit, beside its residual."""
+    noise, worth, exploration = doubts
+    stake = _stake(beliefs, noise, worth)
+    return exploration * math.sqrt((stake * highest(of_items) if stake > 0 else 0.0) + beliefs[4] ** 2)
+
+
+@vector_kernel
+def to_optimistic_chances(
+    logits: np.ndarray, beliefs: Any, items: np.ndarray, of_items: np.ndarray, doubts: Any
+) -> None:
+    """Add each item's residual to its logit (n,), and `exploration` standard deviations, and apply the logistic.
+
+    An item's predicted rewards have `of_items` (n,) times `noise` (I, I) as their covariance, and showing it reveals
+    them with the chance `worth`.
+    """
+    (_, _, residuals, information, item_spread), (noise, worth, exploration) = beliefs, doubts
+    stake = _stake(beliefs, noise, worth)
     prior, optimism, one = np.float32(item_spread**2), np.float32(exploration), np.float32(1)
     if len(items) < len(residuals):
         residuals, information = residuals[items], information[items]
     for j in range(len(items)):
         variance = np.float32(stake) * of_items[j] + prior / (one + prior * np.float32(information[j]))
         logits[j] += np.float32(residuals[j]) + optimism * math.sqrt(max(variance, np.float32(0)))
+    for j in range(len(logits)):
+        logits[j] = logistic32(min(logits[j], np.float32(MAX_LOGIT)))
 
 
 @kernel
-def _update(
-    model: Any, shared_covariance: np.ndarray, drift: np.ndarray, packed: Any, clicks: np.ndarray, shown: np.ndarray
+def update_odds(
+    learner: Any,
+    slate: np.ndarray,
+    features: np.ndarray,
+    exposures: np.ndarray,
+    persistence: float,
+    decay: float,
+    clicks: np.ndarray,
+    shown: np.ndarray,
 ) -> np.ndarray:
-    shared, own, residuals, information, item_spread = model
-    slate, features, exposures, persistence, decay = packed
+    """From (F, K) `features`. Returns (K,) the chance that the model gave each item just before it learned from it."""
+    shared, own, residuals, information, item_spread, shared_covariance, drift, drifts = learner
     weights, covariance, n_own = own[WEIGHTS], own[COVARIANCE:], own.shape[1]
     chances, x, scratch = np.zeros(len(slate)), np.empty(len(shared)), np.empty(len(shared))
     before, gradient = weights.copy(), np.zeros(n_own)
-    for i in range(1, n_own):
+    for i in range(1, n_own if drifts else 1):
         covariance[i, i] += max(drift[0] - DRIFT_BY_CHANCE, 0.0) ** 2 * (covariance[i, i] > 0)
     for k in range(len(slate)):
         if not shown[k]:
@@ -181,7 +198,8 @@ def _update(
 
     length = math.sqrt(max(dot(gradient, weights) - dot(gradient, before), 0.0)) + 1e-9
     agreement = min(max(dot(gradient, own[LAST_STEP]) / length, -1.0), 1.0)
-    drift[0] = max(drift[0] + DRIFT_RATE * (agreement - DRIFT_MARGIN), 0.0)
+    if drifts:
+        drift[0] = max(drift[0] + DRIFT_RATE * (agreement - DRIFT_MARGIN), 0.0)
     for i in range(n_own):
         own[LAST_STEP, i] = (weights[i] - before[i]) / length
     return chances

@@ -1,20 +1,18 @@
 """Who went where: the graph of the ratings and of the clicks so far."""
 
-import math
 from typing import Any, ClassVar
 
 import numpy as np
 
 from mocrb import Problem
-from mocrb.agents.collaborative.graph_index import DECAYS, NEIGHBOURS, RANK, SPANS, GraphIndex, index_graph
-from mocrb.agents.estimators.algebra import gather
+from mocrb.agents.collaborative.graph_index import NEIGHBOURS, RANK, SPANS, GraphIndex, index_graph
+from mocrb.agents.collaborative.nearness import Views
 from mocrb.agents.estimators.visits import read_clicks
 from mocrb.agents.state.declared import Declared, Saved
-from mocrb.kernel import kernel, vector_kernel
+from mocrb.kernel import kernel
 from mocrb.limits import MAX_ROWS
 from mocrb.storage import Arrays, nest
 
-N_ROWS = 6  # the broad and the fine affinity, paths, the regression, the log of popularity, and its square
 _NONE = np.empty(0, np.int64)
 _BY_ITEM = {
     "degrees": (np.float32, ()),
@@ -34,7 +32,7 @@ class CoVisits(Declared):
     stored: ClassVar = {"n_indexed": "n_indexed"}
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.n_indexed = problem, 0
+        self.problem, self.n_indexed, self._least_growth = problem, 0, max(64, len(problem.history) / 50)
         self.n_all_items = max(problem.history.items.max(initial=0) + 1, problem.n_items)
         self.clicks: list[tuple[int, int]] = []
         self.clicked: dict[int, np.ndarray] = {}
@@ -48,7 +46,7 @@ class CoVisits(Declared):
     @property
     def is_stale(self) -> bool:
         """Whether the clicks have grown by a quarter: indexing that seldom, the cost per trial does not grow."""
-        return len(self.clicks) - self.n_indexed >= max(64, self.n_indexed / 4, len(self.problem.history) / 50)
+        return len(self.clicks) - self.n_indexed >= max(self._least_growth, self.n_indexed / 4)
 
     def reindex(self) -> None:
         self.n_indexed, self.index = len(self.clicks), None
@@ -58,10 +56,10 @@ class CoVisits(Declared):
         clicked = self.clicked.get(user)
         return rated if clicked is None else _joined(rated, clicked)
 
-    def fill(self, sources: np.ndarray, items: np.ndarray, out: np.ndarray) -> None:
-        """Write `out` (N_ROWS, n) for the distinct, ascending `items`."""
+    def tables(self) -> tuple[Any, np.ndarray]:
+        """The `Views`, and (2, A) the log of each item's popularity, and its square."""
         self._indexed()
-        _fill(self._packed, self._rows, self._slots, sources, items, out)
+        return self._tables
 
     def forget(self, users: set[int]) -> None:
         self._set_clicks([(user, item) for user, item in self.clicks if user not in users])
@@ -119,12 +117,8 @@ class CoVisits(Declared):
         return index_graph(graph.tocsr().sign(), problem.n_users, problem.n_items)
 
     def _adopt(self, index: GraphIndex) -> GraphIndex:
-        n_items, count = self.problem.n_items, _log_counts(self.problem, index.degrees)
-        columns = [index.vectors[:n_items], index.scales[:n_items], count, count**2]
-        self._rows = np.ascontiguousarray(np.column_stack(columns).T, np.float32)
-        self._slots = np.full(self.n_all_items, len(index.head), np.int32)  # in the head, or one past its end
-        self._slots[index.head] = np.arange(len(index.head))
-        self.index, self._packed = index, tuple(index)
+        views, count = Views.of(index, self.problem.n_items), _log_counts(self.problem, index.degrees)
+        self.index, self._tables = index, (tuple(views), np.array([count, count**2], np.float32))
         return index
 
 
@@ -148,81 +142,3 @@ def _joined(rated: np.ndarray, clicked: np.ndarray) -> np.ndarray:
             is_rated |= rated[place] == item
         count += not is_rated
     return sources[:count]
-
-
-@vector_kernel
-def _fill(
-    packed: Any, rows: np.ndarray, slots: np.ndarray, sources: np.ndarray, items: np.ndarray, out: np.ndarray
-) -> None:
-    index, n_items = GraphIndex(*packed), rows.shape[1]
-    gather(rows[-2:], items, out[-2:])
-    for row in range(N_ROWS - 2):
-        for j in range(len(items)):
-            out[row, j] = 0
-    if not len(sources):
-        return
-    if len(items) < n_items:
-        whole, rows = rows, np.empty((RANK + len(SPANS), len(items)), np.float32)
-        gather(whole, items, rows)
-    _add_affinities(index, rows, sources, out[0], out[1])
-    _paths(index, n_items, sources, items, out[2])
-    _regression(index.weights, slots, sources, items, out[3])
-
-
-@vector_kernel
-def _add_affinities(
-    index: GraphIndex, rows: np.ndarray, sources: np.ndarray, broad: np.ndarray, fine: np.ndarray
-) -> None:
-    tastes, one = np.zeros((len(SPANS), RANK), np.float32), np.float32(1)
-    for span in range(len(SPANS)):
-        for source in sources:
-            for r in range(RANK):
-                tastes[span, r] += index.scales[source, span] * index.vectors[source, r]
-        for r in range(RANK):
-            tastes[span, r] *= DECAYS[span, r] / math.sqrt(len(sources) + 1)
-    for r in range(0, RANK, 4):  # both in one pass, since reading the rows is what takes the time
-        b0, b1, b2, b3 = tastes[0, r], tastes[0, r + 1], tastes[0, r + 2], tastes[0, r + 3]
-        f0, f1, f2, f3 = tastes[1, r], tastes[1, r + 1], tastes[1, r + 2], tastes[1, r + 3]
-        row0, row1, row2, row3 = rows[r], rows[r + 1], rows[r + 2], rows[r + 3]
-        for j in range(len(broad)):
-            x0, x1, x2, x3 = row0[j], row1[j], row2[j], row3[j]
-            broad[j] += b0 * x0 + b1 * x1 + b2 * x2 + b3 * x3
-            fine[j] += f0 * x0 + f1 * x1 + f2 * x2 + f3 * x3
-    for out, scales in ((broad, rows[RANK]), (fine, rows[RANK + 1])):
-        for j in range(len(out)):  # a few huge products must not decide the weight of the rest
-            affinity = out[j] * scales[j]
-            out[j] = affinity / (one + np.float32(0.1) * abs(affinity))
-
-
-@vector_kernel
-def _paths(index: GraphIndex, n_items: int, sources: np.ndarray, items: np.ndarray, out: np.ndarray) -> None:
-    """`out` comes zeroed."""
-    lifts, half = out if len(out) == n_items else np.zeros(n_items, np.float32), np.float32(10 * (len(sources) + 1))
-    for source in sources:
-        for place in range(NEIGHBOURS):
-            lifts[np.uint32(index.neighbours[source, place])] += index.lifts[source, place]
-    for j in range(len(out) if len(out) < n_items else 0):
-        out[j] = lifts[items[j]]
-    for j in range(len(out)):
-        out[j] /= out[j] + half
-
-
-@vector_kernel
-def _regression(
-    weights: np.ndarray, slots: np.ndarray, sources: np.ndarray, items: np.ndarray, out: np.ndarray
-) -> None:
-    n_head, squares = len(weights), np.float32(0)
-    predicted = np.zeros(n_head + 1, np.float32)
-    for source in sources:
-        if slots[source] < n_head:
-            row = weights[slots[source]]
-            for slot in range(n_head):
-                predicted[slot] += np.float32(row[slot])
-    for slot in range(n_head):
-        squares += predicted[slot] * predicted[slot]
-    scale = np.float32(1 / math.sqrt(squares / (n_head + 1) + 1e-12))
-    for slot in range(n_head):
-        standard = scale * predicted[slot]
-        predicted[slot] = standard / math.sqrt(np.float32(1) + abs(standard))
-    for j in range(len(items)):
-        out[j] = predicted[np.uint32(slots[np.uint32(items[j])])]

@@ -21,21 +21,22 @@ class KnownRatings(Declared):
     """
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, history = problem, problem.history
+        self.problem, self.n_users, history = problem, problem.n_users, problem.history
         rows = np.flatnonzero(history.users < problem.n_users)
         self.rows = rows[np.argsort(history.users[rows], kind="stable")]
+        self.items = history.items[self.rows]
         self.start = np.searchsorted(history.users[self.rows], np.arange(problem.n_users + 1))
         self.later: dict[int, dict[int, tuple[float, np.ndarray, bool]]] = {}  # by user and item
         self.n_since = 0
 
     def items_of(self, user: int) -> np.ndarray:
-        """The items that the user has rated, the history's unscored ones included."""
-        items, later = self.problem.history.items[self._rows_of(user)], self.later.get(user)
+        """The items that the user has rated, the history's unscored ones included. Never write to them."""
+        items, later = self.items[self._span_of(user)], self.later.get(user)
         return items if later is None else np.union1d(items, list(later))
 
     def of(self, user: int) -> History:
         """The user's ratings, in no order."""
-        history, rows, later = self.problem.history, self._rows_of(user), self.later.get(user, {})
+        history, rows, later = self.problem.history, self.rows[self._span_of(user)], self.later.get(user, {})
         kept = select(history, rows[~np.isin(history.items[rows], list(later))])
         return joined(kept, self._as_history({user: later}))
 
@@ -71,8 +72,8 @@ class KnownRatings(Declared):
         self.later, self.n_since = {}, 0
         self.add(values["since"])
 
-    def _rows_of(self, user: int) -> np.ndarray:
-        return self.rows[self.start[user] : self.start[user + 1]] if 0 <= user < self.problem.n_users else self.rows[:0]
+    def _span_of(self, user: int) -> slice:
+        return slice(self.start.item(user), self.start.item(user + 1)) if 0 <= user < self.n_users else slice(0)
 
     def _as_history(self, later: dict[int, dict[int, tuple[float, np.ndarray, bool]]]) -> History:
         rows = [(user, item, *rating) for user, own in later.items() for item, rating in own.items()]

@@ -5,23 +5,22 @@ chance  = g(logit + optimism), revised by what this user did with this item befo
 """
 
 import math
+from collections.abc import Iterable
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from mocrb import Feedback, History, Problem
-from mocrb.agents.checks import narrowed_to
 from mocrb.agents.collaborative.aspect_model import AspectModel
-from mocrb.agents.collaborative.browsing import CLICKED, BrowsingModel, PairMemory
-from mocrb.agents.collaborative.click_odds import ANONYMOUS, ClickOdds, Doubts, Impressions, Spreads, to_chances
-from mocrb.agents.collaborative.covisits import N_ROWS, CoVisits
-from mocrb.agents.collaborative.features import stacked, weighted
+from mocrb.agents.collaborative.browsing import BrowsingModel, PairMemory
+from mocrb.agents.collaborative.click_odds import ANONYMOUS, ClickOdds, Spreads
+from mocrb.agents.collaborative.covisits import CoVisits
+from mocrb.agents.collaborative.features import NEARNESS, POPULARITY, features_of
 from mocrb.agents.collaborative.known_ratings import KnownRatings
+from mocrb.agents.collaborative.learning import MISSES, REVEALED_MISSES, count_reveals, features_by_rank, learn_clicks
 from mocrb.agents.collaborative.priors import describe_features, item_attributes, newcomer_spreads, shared_priors
+from mocrb.agents.collaborative.scoring import best_of, chances_of
 from mocrb.agents.state.declared import Declared
-from mocrb.kernel import kernel
-
-SHOWN, REVEALED, MISSES, REVEALED_MISSES = range(4)
 
 
 class Visitor(NamedTuple):
@@ -60,7 +59,7 @@ class CollaborativeModel(Declared):
         self.odds = ClickOdds(shared_priors(self.described, without), 1 + n, problem.n_items)
         self.reveals = np.zeros(4, np.int64)  # of the items shown, and of those that were not clicked
         self.all_items = np.arange(problem.n_items)
-        self.aspect_rows, self.stated_row, self.graph_rows = slice(1, 1 + n), n + 2, slice(n + 5, n + 5 + N_ROWS)
+        self.aspect_rows, self.stated_row, self.near_rows = slice(1, 1 + n), n + 2, slice(n + NEARNESS, n + POPULARITY)
         self.usual_activity = float(np.log1p(np.diff(self.ratings.start)).mean())
         self._nothing_stated = np.zeros(n, np.float32)
         self._spreads = {
@@ -77,44 +76,36 @@ class CollaborativeModel(Declared):
 
     def features(self, visitor: Visitor, items: np.ndarray) -> np.ndarray:
         """(F, n) for distinct, ascending items, as `describe_features` names them."""
-        return stacked(self._parts(visitor, items))
+        return features_of(self._inputs(visitor, items), items)
 
     def chances(self, visitor: Visitor, items: np.ndarray) -> np.ndarray:
         """(n,) of a click on each of the distinct, ascending items."""
-        parts, weights = self._parts(visitor, items), self.odds.weights(visitor.user)
-        chances, (shown, revealed, _, _) = weighted(parts, weights), self.reveals.tolist()
-        # Trying an item teaches its rewards only as often as they are revealed.
-        doubts = Doubts(parts[0][-1], self.aspects.noise, revealed / (shown + 1))
-        self.odds.add_optimism(chances, visitor.user, items, doubts, self._spread(visitor), self.exploration)
-        to_chances(chances)
-        if self.without != "memory":
-            self.memory.revise(visitor.user, items, chances, *self.browsing.likeliest())
-        return chances
+        return chances_of(self._inputs(visitor, items), self._judge(visitor), items, None)
+
+    def best(self, offers: Iterable[tuple[Visitor, np.ndarray, int]]) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The k items with the highest `chances`, and those, for each visitor, (A,) available items and k."""
+        items = self.all_items  # the calls are all packed first, since each drives the interpreter out of the cache
+        calls = [(self._inputs(who, items), self._judge(who), items, available, k) for who, available, k in offers]
+        return [best_of(*each) for each in calls]
 
     def learn(self, visitor: Visitor, slate: np.ndarray, feedback: Feedback) -> None:
         """From the response to a list of any length. The graph is not indexed again: see `CoVisits.is_stale`."""
         user, (clicks, rewards, revealed, shown) = visitor.user, feedback
-        items, places = _tally(self.reveals, slate, clicks, revealed, shown)
-        features, known = self.features(visitor, items).take(places, axis=1), self.rewards_known
-        if known:
-            _put_rewards(features, rewards, revealed, self.aspects.typical_rewards)
-            if visitor.preferences is not None:
-                features[self.stated_row] = visitor.preferences @ features[self.aspect_rows]
+        count_reveals(self.reveals, clicks, revealed, shown)
+        named, known, news = user != ANONYMOUS, self.rewards_known, np.empty((2, len(slate)), bool)
+        inputs = self._inputs(visitor, np.unique(slate) if self.aspects.uses_contexts else slate)
+        features = features_by_rank(inputs, slate, known, rewards, revealed, self.aspects.typical_rewards)
+        if known and visitor.preferences is not None:
+            features[self.stated_row] = visitor.preferences @ features[self.aspect_rows]
 
-        named = user != ANONYMOUS
-        exposures = self.memory.update(user, slate, feedback) if named else np.zeros(len(slate))
-        impressions = Impressions(slate, features, exposures, *self.browsing.likeliest())
-        chances = self.odds.update(user, impressions, feedback, self._spread(visitor), drifts=known)
-        if named and self.without != "habits":
-            self.browsing.update(user, chances, exposures, feedback)
-
-        # A repeated click reveals the same review again, unless every showing reveals one.
-        new = shown if known else shown & (exposures != CLICKED)
-        if np.count_nonzero(news := revealed & new):
+        odds = self.odds.learner(user, self._spread(visitor), drifts=known)
+        browsing = self.browsing.learner(user if named and self.without != "habits" else None, len(slate))
+        pairs = self.memory.columns(user, slate, shown) if named else (self.memory.blank[0], np.full(len(slate), -1))
+        if learn_clicks(odds, browsing, pairs, (slate, features, clicks, revealed, shown), known, news):
             # The few rewards of clicks alone cannot teach the contexts more than a history knows.
-            self.aspects.update(slate, feedback, news, visitor.context if known or not self.problem.history else None)
+            self.aspects.update(slate, rewards, news[0], visitor.context if known or not self.problem.history else None)
         if named and not known and self.without != "feedback-graph":  # known rewards explain a click already
-            for item in slate[clicks & new].tolist():
+            for item in slate[news[1]].tolist():
                 self.graph.add(user, item)
 
     def add_ratings(self, ratings: History) -> None:
@@ -146,13 +137,13 @@ class CollaborativeModel(Declared):
         for each, term in zip(self.described, (weights * self.features(visitor, items)[:, 0]).tolist(), strict=True):
             logits[each.part] += term
 
-        def pull(*sources: int) -> float:
-            self.graph.fill(np.array(sources, np.int64), items, rows := np.empty((N_ROWS, 1), np.float32))
-            return weights[self.graph_rows] @ rows[:, 0]
+        graph, sources, *rest = self._inputs(visitor, items)
 
-        sources = self.graph.sources(visitor.user, self.ratings.items_of(visitor.user)).tolist()
-        of_none = pull()
-        pulls = {each: pull(each) - of_none for each in sources if each != item}
+        def pull(source: int) -> float:
+            alone = graph, np.array([source]), *rest
+            return weights[self.near_rows] @ features_of(alone, items)[self.near_rows, 0]
+
+        pulls = {each: pull(each) for each in sources.tolist() if each != item}
         strongest = sorted((each for each in pulls if pulls[each] > 0), key=lambda each: -pulls[each])[:3]
         rewards = self.aspect_rewards(visitor, items)[:, 0]
         return Explanation(
@@ -163,45 +154,19 @@ class CollaborativeModel(Declared):
             clicked_before=self.memory.clicked(visitor.user, item),
         )
 
-    def _parts(self, visitor: Visitor, items: np.ndarray) -> tuple[Any, ...]:
-        """A `Parts`, as a plain tuple, which numba dispatches twice as fast."""
-        rated, graph = self.ratings.items_of(visitor.user), np.empty((N_ROWS, len(items)), np.float32)
-        self.graph.fill(sources := self.graph.sources(visitor.user, rated), items, graph)
-        stated = self._nothing_stated if visitor.preferences is None else visitor.preferences
-        activity = math.log1p(len(rated)) - self.usual_activity
-        aspects, attributes = self.aspects.of(items, visitor.context), narrowed_to(self.attributes, items)
-        return aspects, stated, activity, self.aspects.leaning(sources), graph, attributes
+    def _inputs(self, visitor: Visitor, items: np.ndarray) -> tuple[Any, ...]:
+        """For `parts_of`, as a plain tuple, which numba dispatches twice as fast as a named one."""
+        (user, context, preferences), aspects, (graph, popularity) = visitor, self.aspects, self.graph.tables()
+        rated, stated = self.ratings.items_of(user), self._nothing_stated if preferences is None else preferences
+        of_items = aspects.of(items, context), aspects.rows, aspects.whitening, popularity, self.attributes
+        return graph, self.graph.sources(user, rated), *of_items, stated, math.log1p(len(rated)) - self.usual_activity
+
+    def _judge(self, visitor: Visitor) -> tuple[Any, ...]:
+        """What turns features into chances."""
+        beliefs, (shown, revealed, _, _) = self.odds.beliefs(visitor.user, self._spread(visitor)), self.reveals.tolist()
+        worth = revealed / (shown + 1)  # trying an item teaches its rewards only as often as they are revealed
+        past = self.memory.of(ANONYMOUS if self.without == "memory" else visitor.user)
+        return beliefs, (self.aspects.noise, worth, self.exploration), past, self.browsing.evidence
 
     def _spread(self, visitor: Visitor) -> Spreads:
         return self._spreads[self.rewards_known, visitor.preferences is not None]
-
-
-@kernel
-def _tally(
-    reveals: np.ndarray, slate: np.ndarray, clicks: np.ndarray, revealed: np.ndarray, shown: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Count what was revealed. Returns the slate's distinct items, ascending, and each rank's place among them."""
-    items, places, n = np.empty(len(slate), np.int64), np.zeros(len(slate), np.int64), 0
-    for k in range(len(slate)):
-        reveals[SHOWN] += shown[k]
-        reveals[REVEALED] += shown[k] and revealed[k]
-        reveals[MISSES] += shown[k] and not clicks[k]
-        reveals[REVEALED_MISSES] += shown[k] and revealed[k] and not clicks[k]
-        place = 0
-        while place < n and items[place] < slate[k]:
-            place += 1
-        if place == n or items[place] != slate[k]:
-            for later in range(n, place, -1):
-                items[later] = items[later - 1]
-            for above in range(k):
-                places[above] += places[above] >= place
-            items[place], n = slate[k], n + 1
-        places[k] = place
-    return items[:n], places
-
-
-@kernel
-def _put_rewards(features: np.ndarray, rewards: np.ndarray, revealed: np.ndarray, typical: np.ndarray) -> None:
-    for k in range(len(rewards)):
-        for i in range(len(typical) if revealed[k] else 0):
-            features[1 + i, k] = rewards[k, i] - typical[i]

@@ -25,6 +25,8 @@ from mocrb.agents.saving import write_agent
 from mocrb.randomising import EXPLORATION
 from mocrb.ratings import Ratings, load_ratings
 
+TURN = 16  # users of a batch who are ranked before other threads get their turn
+
 
 class Ranker:
     """Ranks items for a site's visitors, by ids, and learns from what they do. Threads may share one.
@@ -146,11 +148,10 @@ class Ranker:
 
         These are no pages: they are not randomised or journalled, and keep no place for a new item.
         """
-        request, rankings = self._request(candidates, k, weights, include_rated), []
-        for user in ids_of(users, "users"):
-            with self._store.lock:  # other threads get their turns
-                served = self._store.current()
-                rankings.append(served.ranking(served.choose(user, request, as_page=False), request))
+        request, ids, rankings = self._request(candidates, k, weights, include_rated), ids_of(users, "users"), []
+        for first in range(0, len(ids), TURN):
+            with self._store.lock:
+                rankings += self._store.current().rankings(ids[first : first + TURN], request)
         return rankings
 
     def feedback(

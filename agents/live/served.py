@@ -23,6 +23,7 @@ from mocrb.agents.live.table_form import TableForm
 from mocrb.agents.saving import SavedAgent
 from mocrb.agents.state.declared import Saved
 from mocrb.agents.state.growing import take_over
+from mocrb.choosing import count_marked
 from mocrb.kernel import kernel
 from mocrb.storage import Arrays
 
@@ -67,17 +68,17 @@ class Served(ABC):
 
     def choose(self, user_id: str, request: Request, as_page: bool) -> Choice:
         """It learns nothing. Only a page makes room for a new item, or draws on an agent's random stream."""
-        user = self.users.get(user_id, ANONYMOUS)
-        rated = self.all_items[:0] if request.include_rated else self._rated(user)
-        items = self.all_items if request.candidates is None else request.candidates
-        available, count = _available(self.offered, items, rated)
-        request = request if request.k <= count else request._replace(k=count)
+        user, items, available, request = self._offer(user_id, request)
         scores, places = self._best(user, items, available, request, as_page)
         if as_page and self.any_owed and request.k > 1:  # an agent may never try an item that it knows nothing good of
             owed = (self.owed if items is self.all_items else self.owed[items]) * available
             if owed[first := owed.argmax()] and not owed[places].any():
                 places[-1] = first
         return Choice(items, available, scores, places)
+
+    def rankings(self, user_ids: list[str], request: Request) -> list[Ranking]:
+        """Lists that are no pages."""
+        return [self.ranking(self.choose(each, request, as_page=False), request) for each in user_ids]
 
     def ranking(self, choice: Choice, request: Request) -> Ranking:
         ids, (items, _, scores, places) = self.agent.problem.item_ids, choice
@@ -222,6 +223,14 @@ class Served(ABC):
     @abstractmethod
     def _add_users(self, facts: Facts) -> None: ...
 
+    def _offer(self, user_id: str, request: Request) -> tuple[int, np.ndarray, np.ndarray, Request]:
+        """The user's number, a `Choice`'s items and which are available, and a request for no more than those."""
+        user = self.users.get(user_id, ANONYMOUS)
+        rated = self.all_items[:0] if request.include_rated else self._rated(user)
+        items = self.all_items if request.candidates is None else request.candidates
+        available, count = _available(self.offered, items, rated)
+        return user, items, available, request if request.k <= count else request._replace(k=count)
+
     def _join(self, user_id: str) -> int:
         if user_id and user_id not in self.users:
             self._add_users({user_id: {}})
@@ -267,12 +276,10 @@ def _require_new(taken: Iterable[str], what: str) -> None:
 @kernel
 def _available(offered: np.ndarray, items: np.ndarray, rated: np.ndarray) -> tuple[np.ndarray, int]:
     """Which of the ascending `items` are offered and not rated, and how many."""
-    whole, count = len(items) == len(offered), 0
+    whole = len(items) == len(offered)
     available = offered.copy() if whole else offered[items]
     for item in rated:
         place = item if whole else np.searchsorted(items, item)
         if place < len(items) and items[place] == item:
             available[place] = False
-    for each in available.view(np.uint8):
-        count += each
-    return available, count
+    return available, count_marked(available.view(np.int8))

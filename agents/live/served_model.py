@@ -28,6 +28,16 @@ class ServedModel(Served):
     agent: Collaborative
     replaces_reviews = True
 
+    def rankings(self, user_ids: list[str], request: Request) -> list[Ranking]:
+        """A page needs every item's score. Where nothing else does, the model can rule most items out unscored."""
+        if request.candidates is not None or request.weights or request.include_rated:
+            return super().rankings(user_ids, request)
+        offers, ids = (self._offer(each, request) for each in user_ids), self.agent.problem.item_ids
+        best = self.agent.model.best(
+            (self._visitor(user), open_.view(np.int8), own.k) for user, _, open_, own in offers
+        )
+        return [Ranking([ids[item] for item in items.tolist()], chances.tolist()) for items, chances in best]
+
     def ranking(self, choice: Choice, request: Request) -> Ranking:
         """Under weights, items were compared by their logits, which do not round to equal chances."""
         items, scores = super().ranking(choice, request)

@@ -7,9 +7,9 @@ import pytest
 from helpers import random_problem, random_trial
 from scipy.special import expit
 
-from mocrb import Feedback, History
+from mocrb import History
 from mocrb.agents import make_agent
-from mocrb.agents.collaborative.browsing import CLICKED, DECAYS, PERSISTENCES, BrowsingModel
+from mocrb.agents.collaborative.browsing import CLICKED, DECAYS, PERSISTENCES, BrowsingModel, weigh_evidence
 
 U, A, I = 30, 14, 3  # noqa: E741
 
@@ -156,7 +156,7 @@ def test_the_evidence_on_browsing_is_the_likelihood_of_the_clicks():
     browsing, chances, exposures = BrowsingModel(), np.array([0.5, 0.2, 0.3, 0.1]), np.array([0, CLICKED, 1 / 3, 0])
     clicks, shown = np.array([False, True, True, False]), np.array([True, True, True, False])
     before, expected = browsing.evidence.copy(), np.empty(browsing.evidence.shape)
-    browsing.update(7, chances, exposures, Feedback(clicks, np.zeros((4, 1)), clicks, shown))
+    weigh_evidence(browsing.learner(7, 4), chances, exposures, clicks, shown)
     for row, column in np.ndindex(expected.shape):
         looks = np.arange(1.0, 5) ** -DECAYS[column]
         unseen = np.array([1, 1, 1 - looks[2], 1])  # the third item was shown once before, at the third rank
