@@ -81,7 +81,7 @@ def newton_step(
     for i in range(n):
         scratch[i] = 0.0
     for j in range(n):
-        for i in range(n):
+        for i in range(n if x[j] else 0):  # the rows of entries that are always 0 never enter the cache
             scratch[i] += inverse[j, i] * x[j]
     for i in range(n):
         spread += scratch[i] * x[i]
@@ -92,7 +92,7 @@ def newton_step(
         scratch[i] *= root  # the same factor on both sides keeps the matrix exactly symmetric
     for j in range(n):
         factor = scratch[j]
-        for i in range(n):
+        for i in range(n if factor else 0):
             inverse[j, i] -= factor * scratch[i]
 
 

@@ -208,7 +208,8 @@ def _update(
             z[-1] = lengths[group, item]
             for j in range(context.shape[-1]):
                 z[j] = 0
-                for i in range(mix.shape[1]):
+            for i in range(mix.shape[1]):
+                for j in range(context.shape[-1] if mix[group, i] else 0):
                     z[j] += mix[group, i] * (context[i, j] if context.ndim == 2 else context[item, i, j])
             errors[k, group] -= dot(z, theta[group, slot])
             newton_step(inverse[group, slot], theta[group, slot], z, 1.0, errors[k, group], scratch)
