@@ -27,9 +27,10 @@ BEERS = TABLES / "beeradvocate.parquet"
 REPLAY, LINEAR = {"data": "tripadvisor"}, {"env": "LinearUtilityRanking-v0", "monotone": [False, True]}
 TRADEOFF = {"env": "TradeoffRanking-v0", "data": "tripadvisor"}
 PAPER = ["mou-ucb", "ranked-linucb", "ranked-pucb1", "ranked-epsilon-greedy"]
-# `collaborative` has one set of defaults for every world. Settings that are given are not tuned.
-RIVALS = {name: name for name in AGENTS if name != "ppo"}
-RIVALS["collaborative"] = ("collaborative", dataclasses.asdict(Collaborative.Settings()))
+# Settings that are given are not tuned. `collaborative` has one set of defaults for every world, and `ppo` learns too
+# slowly for a search over such short runs to mean much.
+RIVALS = {name: name for name in AGENTS}
+RIVALS |= {name: (name, dataclasses.asdict(AGENTS[name].Settings())) for name in ("collaborative", "ppo")}
 LEADERS = ["collaborative", "ease", "popularity"]  # under replay
 VOWPAL_WABBIT = "benchmarks.peers:VowpalWabbit"
 
@@ -81,7 +82,7 @@ class Experiments:
     def replay(self) -> None:
         self.tuned("replay")
         self.sweep("yahoo", among(RIVALS, [*LEADERS, *PAPER[:2]]), tune=self.tune, data=TABLES / "yahoo13.inter")
-        self.sweep("beers", LEADERS, data=BEERS, seeds=min(self.seeds, 3))
+        self.sweep("beers", LEADERS, data=BEERS)
 
     def long(self) -> None:
         self.sweep("long-tradeoff", ["collaborative"], **TRADEOFF | self.lasting | {"data": ["tripadvisor", BEERS]})
@@ -96,7 +97,7 @@ class Experiments:
 
     def paper(self) -> None:
         agents = self.tuned("replay")
-        self.sweep("defaults", [*PAPER, "mou-ucb-centred", "ppo"], **REPLAY)
+        self.sweep("defaults", PAPER, **REPLAY)
         self.sweep("list-lengths", among(agents, PAPER), slate_size=[5, 20], **REPLAY)
         utilities = {e: ("mou-ucb", agents["mou-ucb"][1] | {"utility": e}) for e in ("learned", "frozen", "mean")}
         self.sweep("mou-ucb-utility", utilities, **REPLAY)
@@ -111,6 +112,7 @@ class Experiments:
     def linear(self) -> None:
         names = ["collaborative", *PAPER, "mou-ucb-centred", "linucb", "shared-lints", "popularity", "random"]
         results = self.sweep("linear", among(RIVALS, names), tune=self.tune, **LINEAR)
+        self.sweep("linear-defaults", names, **LINEAR)
         for monotone, settings in results[results["agent"] == "mou-ucb"].groupby("monotone")["settings"]:
             agents = {"mou-ucb, tuned": ("mou-ucb", json.loads(settings.iloc[0]))}
             self.sweep(f"long-tuned-{monotone}", agents, **LINEAR | self.lasting | {"monotone": bool(monotone)})
@@ -122,7 +124,7 @@ class Experiments:
 
     def vowpal_wabbit(self) -> None:
         agents = {"Vowpal Wabbit": (VOWPAL_WABBIT, FOR_TRADEOFFS), "collaborative": "collaborative"}
-        self.sweep("vowpal-wabbit", agents, seeds=min(self.seeds, 3), **TRADEOFF)
+        self.sweep("vowpal-wabbit", agents, **TRADEOFF)
 
 
 def among(agents: dict[str, Any], names: list[str]) -> dict[str, Any]:
@@ -133,8 +135,8 @@ if __name__ == "__main__":
     usual = ["tradeoff", "replay", "long", "ablations", "paper", "protocols", "linear", "small_tables", "vowpal_wabbit"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"by default all: {', '.join(usual)}")
-    parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--tune", type=int, default=10)
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--tune", type=int, default=20)
     flags = parser.parse_args()
     experiments = Experiments(flags.seeds, flags.tune)
     for part in [getattr(experiments, name) for name in flags.parts or usual]:
