@@ -35,6 +35,8 @@ def ids_of(values: Any, what: str) -> list[str]:
 
 
 def listed(values: Any, what: str) -> list[Any]:
+    if type(values) in (list, tuple):  # the tests below take longer than a hundred ids do
+        return list(values)
     if isinstance(values, bytes) or is_table(values) or not isinstance(values, Iterable):
         raise InputError(f"{what} must be a list of ids, perhaps an empty one, not {reprlib.repr(values)}")
     return list(values)

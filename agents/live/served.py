@@ -82,8 +82,8 @@ class Served(ABC):
 
     def ranking(self, choice: Choice, request: Request) -> Ranking:
         ids, (items, _, scores, places) = self.agent.problem.item_ids, choice
-        shown = scores[0, places] if len(scores) == 1 else scores[np.arange(len(places)) % len(scores), places]
-        return Ranking([ids[item] for item in items[places].tolist()], shown.tolist())
+        shown = scores.take(places) if len(scores) == 1 else scores[np.arange(len(places)) % len(scores), places]
+        return Ranking([ids[item] for item in items.take(places).tolist()], shown.tolist())
 
     def feedback(
         self,
@@ -154,7 +154,8 @@ class Served(ABC):
             found = {None}
         if None in found:
             found = set(map(self.items.get, map(id_of, ids))) - {None}
-        return np.sort(np.fromiter(found, np.int64, len(found)))
+        (numbers := np.fromiter(found, np.int64, len(found))).sort()
+        return numbers
 
     def find(self, ids: Iterable[str]) -> list[int]:
         try:

@@ -34,9 +34,11 @@ def pushes(model: CollaborativeModel, weights: Mapping[str, float], items: np.nd
 
 
 def weights_of(weights: Any) -> dict[str, float]:
-    if not isinstance(weights, Mapping | None):
+    if weights is None:
+        return {}
+    if not isinstance(weights, Mapping):
         raise InputError(f"weights must be a mapping, such as {{'location': 1}}, not {weights!r}")
-    for name, weight in (weights or {}).items():
+    for name, weight in weights.items():
         if not isinstance(weight, numbers.Real) or not abs(float(weight)) <= MAX_WEIGHT:
             raise InputError(f"the weight of {name!r} must be a number from -{MAX_WEIGHT} to {MAX_WEIGHT}: {weight!r}")
-    return {str(name).strip().lower(): float(weight) for name, weight in (weights or {}).items()}
+    return {str(name).strip().lower(): float(weight) for name, weight in weights.items()}
