@@ -102,6 +102,10 @@ class Scaling:
     divisor: float
     count_column: int | None = None  # of log(1 + ratings), the last that sums up the history; attributes follow
 
+    @property
+    def first_attribute(self) -> int:
+        return 0 if self.count_column is None else self.count_column + 1
+
     def apply(self, raw: np.ndarray) -> np.ndarray:
         """(..., I, W) features, NaN where unknown, to contexts of the same shape."""
         standard = np.nan_to_num((raw - self.mean) * self.weight)

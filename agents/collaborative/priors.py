@@ -58,6 +58,5 @@ def item_attributes(problem: Problem) -> np.ndarray:
     """
     if problem.item_context is None:
         return np.empty((0, problem.n_items), np.float32)
-    last = problem.item_scaling.count_column if problem.item_scaling else None
-    attributes = problem.item_context[..., 0 if last is None else last + 1 :]
+    attributes = problem.item_context[..., problem.item_scaling.first_attribute if problem.item_scaling else 0 :]
     return np.ascontiguousarray(attributes.mean(axis=1).T, np.float32)

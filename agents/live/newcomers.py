@@ -14,9 +14,8 @@ from mocrb.problem import Scaling
 
 def attribute_names(problem: Problem) -> tuple[str, ...]:
     """Of the items, without the features that only sum up the history."""
-    if not (scaling := problem.item_scaling):
-        return ()
-    return scaling.names[0 if scaling.count_column is None else scaling.count_column + 1 :]
+    scaling = problem.item_scaling
+    return scaling.names[scaling.first_attribute :] if scaling else ()
 
 
 def with_newcomers(problem: Problem, side: str, facts: Facts) -> Problem:
