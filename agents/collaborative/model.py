@@ -86,7 +86,12 @@ class CollaborativeModel(Declared):
         """The k items with the highest `chances`, and those, for each visitor, (A,) available items and k."""
         items = self.all_items  # the calls are all packed first, since each drives the interpreter out of the cache
         calls = [(self._inputs(who, items), self._judge(who), items, available, k) for who, available, k in offers]
-        return [best_of(*each) for each in calls]
+        best, n_in_full = [], 0
+        for call in calls:  # on a sparse table, or for long lists, ceilings rule out too little to pay
+            top, chances, in_full = best_of(*call, n_in_full < 2)
+            best.append((top, chances))
+            n_in_full += in_full
+        return best
 
     def learn(self, visitor: Visitor, slate: np.ndarray, feedback: Feedback) -> None:
         """From the response to a list of any length. The graph is not indexed again: see `CoVisits.is_stale`."""

@@ -9,11 +9,11 @@ from mocrb.agents.collaborative.browsing import likeliest, revise
 from mocrb.agents.collaborative.click_odds import most_optimism, to_optimistic_chances, weights_of
 from mocrb.agents.collaborative.features import NEARNESS, parts_of, weighted
 from mocrb.agents.collaborative.nearness import add_ceilings, nearness, profile_of
-from mocrb.choosing import choose, marked
+from mocrb.choosing import choose, count_marked, marked
 from mocrb.kernel import kernel
 
 ROUNDING = 0.01  # in logits; far more than float32 loses
-LONGEST_SHORTLIST = 0.15  # of the items; to pick more out of the tables is slower than to score all
+LONGEST_SHORTLIST = 0.1  # of the items; to pick more out of the tables is slower than to score all
 
 
 @kernel
@@ -30,33 +30,35 @@ def chances_of(inputs: Any, judge: Any, items: np.ndarray, profile: Any) -> np.n
 
 
 @kernel
-def best_of(inputs: Any, judge: Any, all_items: np.ndarray, available: np.ndarray, k: int) -> Any:
-    """The k available items with the highest `chances_of`, the first of equals first, and those chances.
+def best_of(inputs: Any, judge: Any, all_items: np.ndarray, available: np.ndarray, k: int, screens: bool) -> Any:
+    """The k available items with the highest `chances_of`, the first of equals first; those; and if all were scored.
 
-    Most items are never scored: a ceiling on their logits is below what k others have reached.
+    If it `screens`, an item is left unscored where a ceiling on its logit is below what k others have reached.
     """
     graph, sources, (beliefs, doubts, (table, count), _), draws = inputs[0], inputs[1], judge, np.zeros(k)
-    profile, parts = profile_of(graph, sources, all_items), parts_of(inputs, np.empty((0, 0), np.float32), all_items)
-    weights, residuals = weights_of(beliefs[0], beliefs[1]), beliefs[2]
-    ceilings = weighted(parts, weights)  # but for nearness and optimism
-    add_ceilings(graph, profile, weights[len(parts.stated) + NEARNESS :], ceilings)
-    for item in range(len(ceilings)):
-        ceilings[item] += np.float32(residuals[item])
+    profile, items = profile_of(graph, sources, all_items), all_items
+    if screens:
+        parts, weights = parts_of(inputs, np.empty((0, 0), np.float32), items), weights_of(beliefs[0], beliefs[1])
+        ceilings, residuals = weighted(parts, weights), beliefs[2]
+        add_ceilings(graph, profile, weights[len(parts.stated) + NEARNESS :], ceilings)
+        for item in range(len(items)):
+            ceilings[item] += np.float32(residuals[item])
 
-    promising, reached = np.zeros(len(ceilings), np.int8), 0.99  # nearer to 1, unequal logits round to equal chances
-    for item in choose(ceilings.reshape(1, -1), available, draws):
-        promising[item] = True
-    for chance in chances_of(inputs, judge, marked(promising), profile):
-        reached = min(reached, max(chance - 1e-6, 0.0))  # the logistic is no more exact than that
-    optimism = most_optimism(beliefs, parts.aspects[-1], doubts)
-    needed = np.float32(math.log(reached / (1 - reached)) - optimism - ROUNDING)
-    for item in range(len(ceilings)):
-        promising[item] |= available[item] & (ceilings[item] >= needed)
-    for column in range(count):  # the user's past can lift an item above its ceiling
-        promising[int(table[0, column])] = available[int(table[0, column])]
+        promising, reached = np.zeros(len(items), np.int8), 0.99  # nearer to 1, unequal logits give equal chances
+        for item in choose(ceilings.reshape(1, -1), available, draws):
+            promising[item] = True
+        for chance in chances_of(inputs, judge, marked(promising), profile):
+            reached = min(reached, max(chance - 1e-6, 0.0))  # the logistic is no more exact than that
+        optimism = most_optimism(beliefs, parts.aspects[-1], doubts)
+        needed = np.float32(math.log(reached / (1 - reached)) - optimism - ROUNDING)
+        for item in range(len(items)):
+            promising[item] |= available[item] & (ceilings[item] >= needed)
+        for column in range(count):  # the user's past can lift an item above its ceiling
+            promising[int(table[0, column])] = available[int(table[0, column])]
+        if count_marked(promising) <= LONGEST_SHORTLIST * len(items):
+            items = marked(promising)
+            available = available[items]
 
-    items = marked(promising)
-    items = items if len(items) <= LONGEST_SHORTLIST * len(all_items) else all_items
     chances = chances_of(inputs, judge, items, profile)
-    places = choose(chances.reshape(1, -1), available[items], draws)
-    return items[places], chances[places]
+    places = choose(chances.reshape(1, -1), available, draws)
+    return items[places], chances[places], len(items) == len(all_items)

@@ -2,42 +2,41 @@
 
 import numpy as np
 import pytest
-from helpers import LINEAR_ID, TRADEOFF_ID, small_env
-from live_helpers import fitted, traffic
+from helpers import LINEAR_ID, RATINGS_ID, small_env
+from live_helpers import fitted
 
 from mocrb.agents import make_agent
 from mocrb.agents.collaborative.model import Visitor
 from mocrb.agents.collaborative.nearness import add_ceilings, nearness, profile_of
+from mocrb.agents.collaborative.scoring import best_of
+from mocrb.ratings.sources.simulated import simulate_ratings
 from mocrb.runner import run
 
-
-def served_model():
-    traffic(ranker := fitted(), 100)
-    return ranker.agent.model
+RATINGS = simulate_ratings(n_users=60, n_items=400, n_ratings=3_000, n_aspects=3)
+WORLDS = {RATINGS_ID: {"data": RATINGS, "embeddings": False}, LINEAR_ID: {"n_items": 400}}
 
 
-def trained_model(env_id):
-    env = small_env(env_id, trials=600)
-    run(env, agent := make_agent("collaborative", env.unwrapped.problem, 0))
-    return agent.model
-
-
-@pytest.mark.parametrize("world", [None, LINEAR_ID, TRADEOFF_ID])
+@pytest.mark.parametrize("world", WORLDS)
 def test_the_best_items_are_those_that_scoring_all_finds(world):
-    model, rng = trained_model(world) if world else served_model(), np.random.default_rng(0)
+    env = small_env(world, trials=100, **WORLDS[world])
+    run(env, agent := make_agent("collaborative", env.unwrapped.problem, 0))
+    model, rng, n_screened = agent.model, np.random.default_rng(0), 0
     learned, problem = model.odds.shared.copy(), model.problem
-    for trial in range(400):
+    for trial in range(1_000):
         # Weights of either sign, chances that round to 0 or 1, every way of browsing, and few items or none.
         model.odds.shared[:] = learned + rng.normal(0, rng.choice([0, 0.3, 1, 10]), len(learned))
         model.odds.residuals[:] = rng.normal(0, rng.choice([0, 0.5]), problem.n_items)
         model.browsing.evidence[:], model.exploration = rng.random(model.browsing.evidence.shape), 3.0 * (trial % 3)
         user = int(rng.integers(problem.n_users))
-        visitor = Visitor(user, problem.user_context[user] if world else None)
+        visitor = Visitor(user, problem.user_context[user])
         available = (rng.random(problem.n_items) < rng.choice([0, 0.05, 0.9, 1])).astype(np.int8)
         k, all_chances = min(int(rng.integers(6)), int(available.sum())), model.chances(visitor, model.all_items)
-        [(items, chances)] = model.best([(visitor, available, k)])
+        packed = model._inputs(visitor, model.all_items), model._judge(visitor)
+        items, chances, in_full = best_of(*packed, model.all_items, available, k, True)
+        n_screened += k > 0 and not in_full
         assert items.tolist() == np.argsort(np.where(available, -all_chances, 1), kind="stable")[:k].tolist()
         assert chances == pytest.approx(all_chances[items], rel=1e-5)
+    assert n_screened > 200
 
 
 def test_nearness_stays_below_its_ceiling():
@@ -47,3 +46,8 @@ def test_nearness_stays_below_its_ceiling():
         profile, weights = profile_of(graph, rng.permutation(items)[:n_sources], items), rng.normal(size=4)
         add_ceilings(graph, profile, weights, ceilings := np.zeros(len(items), np.float32))
         assert (weights @ nearness(graph, profile, items) <= ceilings + 1e-5).all()
+
+
+def test_a_batch_goes_on_without_ceilings_that_rule_nothing_out():
+    ranker, users = fitted(), [f"user{n}" for n in range(20)]
+    assert ranker.rank_many(users, k=40) == [ranker.rank(user, k=40) for user in users]
