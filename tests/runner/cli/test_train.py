@@ -43,7 +43,7 @@ def test_a_full_disk_loses_no_earlier_checkpoint(tmp_path, monkeypatch, capsys):
         patch.setattr(os, "fsync", full_after_one_checkpoint)
         assert train.main([*flags, "--out", str(tmp_path / "full")]) == 2
     assert "No space left" in capsys.readouterr().err and not list((tmp_path / "full").glob(".*.partial"))
-    assert load_agent(tmp_path / "full").rewards.n_slots.any()
+    assert load_agent(tmp_path / "full").ridge.n_slots.any()
     assert (
         train.main(["--resume", str(tmp_path / "full")]) == train.main([*flags, "--out", str(tmp_path / "whole")]) == 0
     )
