@@ -72,12 +72,13 @@ def against_dense() -> None:
         env = make_env(observation="full")
         problem = dataclasses.replace(env.unwrapped.problem, user_context=None, item_context=None)
         agent = teach(make_agent(name, problem, 0), env.reset(seed=0)[0], every_item_at_every_rank(problem))
-        return timer(Player(env, agent).trial, 0.1)
+        return timer(Player(env, agent).after(300).trial, 0.1)
 
     def row(name: str, target: int, ours: Timer) -> list[Any]:
         times, baseline = interleaved(ours, timer(dense_trial, 0.1), rounds=10)
         return [name, span(times), span(baseline), span(baseline / times), target]
 
+    player("mou-ucb", make_env()).after(1_000)  # some kernels are compiled only once most items have been shown
     whole = row("`mou-ucb`", 30, partial(microseconds, player("mou-ucb", make_env()).after(1).trial, 1_000))
     rows = (row(f"`{name}`, unsplit contexts", 6, unsplit(name)) for name in ("mou-ucb", "linucb", "ranked-linucb"))
     header = ["a whole trial of", "µs", "the dense baseline's µs", "times as fast", "target"]
