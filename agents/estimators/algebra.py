@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from mocrb.kernel import borrowing, vector_kernel
+from mocrb.kernel import borrowing, kernel, vector_kernel
 
 
 @borrowing
@@ -146,13 +146,10 @@ def potter_step(theta: np.ndarray, root: np.ndarray, x: np.ndarray, target: floa
 
 
 @borrowing
-@vector_kernel
-def gather(rows: np.ndarray, items: np.ndarray, out: np.ndarray) -> None:
-    """out = rows[:, items], for distinct, ascending items. If they are all, it runs at the speed of a copy."""
-    for row in range(len(out)):
-        if len(items) == rows.shape[1]:
-            for j in range(len(items)):
-                out[row, j] = rows[row, j]
-        else:
-            for j in range(len(items)):
-                out[row, j] = rows[row, items[j]]
+@kernel
+def gather(rows: np.ndarray, items: np.ndarray, block: np.ndarray) -> None:
+    """Copy the columns `items` to the start of `block`."""
+    for row in range(len(rows)):
+        source, target = rows[row], block[row]
+        for n in range(len(items)):
+            target[n] = source[np.uint64(items[n])]  # unsigned, which spares the test for a negative index

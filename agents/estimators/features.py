@@ -8,7 +8,7 @@ import numpy as np
 
 from mocrb import Problem
 from mocrb.agents.checks import narrowed_to
-from mocrb.agents.estimators.algebra import add_weighted_rows, dot, quadratic_form, quadratic_forms
+from mocrb.agents.estimators.algebra import add_weighted_rows, dot, gather, quadratic_form, quadratic_forms
 from mocrb.kernel import kernel, vector_kernel
 
 BLOCK = 512  # items scored at a time, so that their rows stay in the cache
@@ -85,15 +85,6 @@ def fold(weights: np.ndarray, visit: Visit, out: np.ndarray) -> float:
     for row in range(len(sources)):
         out[sources[row]] += weights[row] * scales[row]
     return dot(tail, weights[len(sources) :])
-
-
-@kernel
-def gather(rows: np.ndarray, items: np.ndarray, block: np.ndarray) -> None:
-    """Copy the columns `items` to the start of `block`."""
-    for row in range(len(rows)):
-        source, target = rows[row], block[row]
-        for n in range(len(items)):
-            target[n] = source[np.uint64(items[n])]  # unsigned, which spares the test for a negative index
 
 
 @vector_kernel

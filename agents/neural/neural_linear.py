@@ -15,8 +15,8 @@ import numpy as np
 from mocrb import Feedback, Observation, Problem
 from mocrb.agents.built_in import SharedRanking
 from mocrb.agents.checks import best_among, checked, context_in, offer_in
-from mocrb.agents.estimators.algebra import add_weighted_rows, dot, potter_step, weighted_rows
-from mocrb.agents.estimators.features import BLOCK, SharedFeatures, Visit, fill, fold, gather
+from mocrb.agents.estimators.algebra import add_weighted_rows, dot, gather, potter_step, weighted_rows
+from mocrb.agents.estimators.features import BLOCK, SharedFeatures, Visit, fill, fold
 from mocrb.agents.state.declared import Saved
 from mocrb.kernel import kernel, vector_kernel
 from mocrb.limits import require_memory
