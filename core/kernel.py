@@ -48,7 +48,7 @@ class _Kernel:
     def digest(self) -> str:
         """Of the file that holds this kernel, and of those that hold the kernels it calls."""
         source = linecache.getlines(self.function.__code__.co_filename, self.function.__globals__)
-        parts = [*source, *(each.digest for each in self._callees()), str(self.options["_nrt"]), *sorted(self.options)]
+        parts = [*source, *(each.digest for each in self._callees()), *sorted(self.options)]
         return hashlib.sha256("".join(parts).encode()).hexdigest()[:8]
 
     def _callees(self) -> list["_Kernel"]:

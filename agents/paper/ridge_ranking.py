@@ -6,7 +6,7 @@ import numpy as np
 
 from mocrb import Observation
 from mocrb.agents.built_in import BuiltIn
-from mocrb.agents.checks import available_in, best_among, context_in, every_item, offer_in
+from mocrb.agents.checks import available_in, best_among, context_in, offer_in
 from mocrb.agents.estimators.ridge import GATHERING, ItemRidge, RidgeSettings, precisely
 from mocrb.agents.estimators.rough_table import roughly
 from mocrb.agents.paper.utility import Belief, utilities
@@ -31,15 +31,16 @@ class RidgeRanking(BuiltIn):
             return super().act(obs)
         problem, ridge, alpha = self.problem, self.ridge, self.settings.alpha
         context, belief, available = context_in(obs, problem), self._belief(obs), available_in(obs, problem)
-        items = every_item(0)
+        offer = None
         if alpha and ridge.is_worth_screening and count_marked(available) * GATHERING > len(available):
             slate = np.empty(problem.slate_size, np.int64)
             found = _screen(ridge.models, ridge.rough, ridge.parts(context), alpha, belief, available, slate)
             if found is None:
                 self.rng.random(len(slate))  # the draws that settle ties, so that no later list changes
                 return slate
-            items = found
-        items, available = (items, available[items]) if len(items) >= problem.slate_size else offer_in(obs, problem)
+            if len(found) >= len(slate):
+                offer = found, available[found]
+        items, available = offer or offer_in(obs, problem)
         scores, rows, _ = utilities(ridge.optimistic(context, alpha, items), belief)
         return best_among(self, scores, items, available, rows)
 
