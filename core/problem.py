@@ -95,6 +95,11 @@ class History:
         index = np.empty(0, np.int64)
         return cls(index, index, np.empty(0), np.empty((0, n_objectives)), np.empty(0, bool))
 
+    @property
+    def times(self) -> np.ndarray:
+        """(n,) `timestamps`, or NaN for each rating if there are none."""
+        return np.full(len(self), np.nan) if self.timestamps is None else self.timestamps
+
     def __len__(self) -> int:
         return len(self.users)
 

@@ -158,6 +158,24 @@ def _collaborative_from_2(agent: Any, state: Arrays) -> Arrays:
     return rest | {f"model.{name}": each for name, each in model.items()}
 
 
+def _collaborative_from_3(agent: Any, state: Arrays) -> Arrays:
+    """Every click was shared, and had no time. A pair's exposure stands in for the showings that were passed over."""
+    problem, clicks = agent.problem, state["model.interactions.clicks"]
+    items, exposures = state["model.click_model.exposures.tables"]
+    counts = np.bincount(problem.history.users, minlength=problem.n_users)[: problem.n_users]
+    added = {
+        "click_model.exposures.tables": np.array([items, exposures, exposures * (exposures <= 1)]),
+        "features.activity.is_fitted": state.get("model.features.activity.is_fitted", np.array(False)),
+        "features.activity.mean": np.log1p(counts).mean(),
+        "interactions.clicked": clicks,
+        "interactions.times": np.zeros(len(clicks)),
+        "logistic.stranger_offsets": np.zeros_like(state["model.logistic.mean"]),
+        "trust.users": np.empty(0, np.int64),
+        "trust.records": np.empty((0, 3)),
+    }
+    return state | {f"model.{name}": each for name, each in added.items()}
+
+
 def _shared_lints_from_1(agent: Any, state: Arrays) -> Arrays:
     """It had the features of version 2, without their names."""
     return state | {"features": agent.feature_names}
@@ -181,5 +199,6 @@ _FROM_FORMAT_1 = {"agent": _agent_from_1, "record": _record_from_1}
 _STATE_STEPS: dict[tuple[str, int], Callable[[Any, Arrays], Arrays]] = {
     ("collaborative", 1): _collaborative_from_1,
     ("collaborative", 2): _collaborative_from_2,
+    ("collaborative", 3): _collaborative_from_3,
     ("shared-lints", 1): _shared_lints_from_1,
 }

@@ -17,6 +17,8 @@ from mocrb.options import Options, option
 class CollaborativeSettings(Options):
     exploration: float = option(1.0, "optimism, in standard deviations", low=0, high=100, search=(0.05, 3))
     without: str = option("nothing", f"for ablations, a part to switch off: {', '.join(parts())}")
+    extended: bool = option(False, "also use dislikes, attributes per user and fatigue, as `Ranker.fit` does")
+    dated: bool = option(False, "also use trends and items' ages, as `Ranker.fit` does if its table has dates")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -30,12 +32,13 @@ class Collaborative(SharedRanking):
     name = "collaborative"
     Settings = CollaborativeSettings
     settings: CollaborativeSettings
-    version = 3
+    version = 4
     stored: ClassVar = {"rng": "rng", "model": "model"}
 
     def __init__(self, problem: Problem, seed: int | None = None, **settings: Any) -> None:
         super().__init__(problem, seed, **settings)
-        self.model = CollaborativeModel(problem, self.settings.exploration, self.settings.without)
+        uses = [name for name in ("extended", "dated") if getattr(self.settings, name)]
+        self.model = CollaborativeModel(problem, self.settings.exploration, self.settings.without, uses)
 
     def scores_among(self, obs: Observation, items: np.ndarray) -> np.ndarray:
         return self.model.scores(self._visitor(obs), items)

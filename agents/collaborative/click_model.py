@@ -8,6 +8,8 @@ under a standing verdict. After a click it is 1, or 0 if rho < 0. Before one it 
 where u is the probability that the user examined none of the item's earlier showings.
 
 rho and the decay are the likeliest point of a grid. Each user's share of its log-likelihood is capped.
+
+A click may be reported after its showing was learned from as a miss. It then takes the place of that miss.
 """
 
 import math
@@ -32,12 +34,14 @@ PRIOR_LEAD, USER_CAP = 5.0, 4.0  # in nats. No user, or id that many share, can 
 LEAST_PROBABILITY = 1e-4  # of any outcome
 SCALE_RATE = 0.01
 CLICKED = 2.0  # in the place of an exposure
+LAPSE = 5.0  # expected examinations without a click, after which the user's earlier click no longer stands
 
 
 class ClickModel(Declared):
     """A pair's exposure is CLICKED, or else the probability of an examination so far if the decay were 1.
 
     `unexamined` turns that into u under any decay, so that the memory of pairs follows what is learned of the decay.
+    Beside its exposure, a pair has the sum of 1 / rank over its showings since its last click.
     """
 
     stored: ClassVar = {name: name for name in ("log_likelihoods", "odds_scales", "exposures")}
@@ -51,13 +55,13 @@ class ClickModel(Declared):
         # of its own on the odds.
         self.odds_scales = np.ones(self.log_likelihoods.shape)
         self.users: dict[int, np.ndarray] = {}  # each user's log-likelihoods, less their highest
-        self.exposures = Visits(problem, width=1)
+        self.exposures = Visits(problem, width=2)
         self.n_shown = self.n_revealed = self.n_misses = self.n_revealed_misses = 0
         self._choose_likeliest()
 
     def revise(self, query: Query, interests: np.ndarray) -> None:
         """Turn (n,) p into the probabilities of a click if examined, given the user's past. The items must ascend."""
-        past, count = self.exposures.of(query.visitor.user)
+        past, count = query.past
         if count and self.persistence:
             _revise(interests, query.items, query.is_whole, past, count, self.persistence, self.decay)
 
@@ -74,31 +78,54 @@ class ClickModel(Declared):
         clicks: np.ndarray,
         rewards: np.ndarray,
         revealed: np.ndarray,
+        late: np.ndarray,
     ) -> Impressions:
         """Count and remember the n items that were shown."""
-        self.n_shown += len(items)
+        n_late = int(np.count_nonzero(late))
+        self.n_shown += len(items) - n_late
         self.n_revealed += int(np.count_nonzero(revealed))
-        self.n_misses += len(items) - int(np.count_nonzero(clicks))
+        self.n_misses += len(items) - int(np.count_nonzero(clicks)) - n_late
         self.n_revealed_misses += int(np.count_nonzero(revealed > clicks))
-        exposures, misses_reveal = np.zeros(len(items)), self.misses_reveal
+        exposures, ignored, misses_reveal = np.zeros(len(items)), np.zeros(len(items)), self.misses_reveal
         if user != ANONYMOUS:
-            _expose(*self.exposures.columns(user, items, ranks >= 0), ranks, clicks, exposures)
+            _expose(*self.exposures.columns(user, items, ranks >= 0), ranks, clicks, late, exposures, ignored)
         # A repeated click reveals the same review again, unless every showing reveals one.
         is_new = exposures != CLICKED
         new_rewards = revealed if misses_reveal else revealed & is_new
         return Impressions(
-            items, ranks, clicks, rewards, revealed, exposures, clicks & is_new, new_rewards, misses_reveal
+            items,
+            ranks,
+            clicks,
+            rewards,
+            revealed,
+            exposures,
+            ignored,
+            late,
+            clicks & is_new,
+            new_rewards,
+            misses_reveal,
         )
+
+    def expected(self, shown: Impressions, interests: np.ndarray) -> np.ndarray:
+        """(n,) the probabilities of the clicks."""
+        return _expected(interests, shown.exposures, shown.ranks, self.persistence, self.decay)
+
+    @staticmethod
+    def surprises(shown: Impressions, expected: np.ndarray) -> np.ndarray:
+        """(n,) first clicks less their probabilities, which count for at most a half: a site may report only clicks."""
+        return (shown.clicks - np.minimum(expected, 0.5) * ~shown.late) * (shown.exposures != CLICKED)
 
     def learn(self, user: int, impressions: Impressions, interests: np.ndarray) -> None:
         if user not in self.users:
             self.users[user] = np.zeros(self.log_likelihoods.shape, np.float32)
-        own, ranks, clicks = self.users[user], impressions.ranks, impressions.clicks
-        _weigh(self.log_likelihoods, own, self.odds_scales, interests, impressions.exposures, ranks, clicks)
+        _weigh(
+            self.log_likelihoods, self.users[user], self.odds_scales, interests,
+            impressions.exposures, impressions.ranks, impressions.clicks, impressions.late, impressions.weight,
+        )  # fmt: skip
         self._choose_likeliest()
 
     def has_clicked(self, user: int, item: int) -> bool:
-        (items, exposures), count = self.exposures.of(user)
+        (items, exposures, _), count = self.exposures.of(user)
         return bool((exposures[:count][items[:count] == item] == CLICKED).any())
 
     def forget(self, users: set[int]) -> None:
@@ -143,6 +170,17 @@ def click_if_examined(p: float, u: float, persistence: float) -> tuple[float, fl
 
 
 @kernel
+def _expected(
+    interests: np.ndarray, exposures: np.ndarray, ranks: np.ndarray, persistence: float, decay: float
+) -> np.ndarray:
+    expected = np.empty(len(ranks))
+    for n, rank in enumerate(ranks):
+        q = (rank + 1.0) ** -decay * click_if_examined(interests[n], unexamined(exposures[n], decay), persistence)[0]
+        expected[n] = min(max(q, 1e-9), 1 - LEAST_PROBABILITY)
+    return expected
+
+
+@kernel
 def _revise(
     interests: np.ndarray,
     items: np.ndarray,
@@ -152,21 +190,36 @@ def _revise(
     persistence: float,
     decay: float,
 ) -> None:
-    shown, exposures = past
+    shown, exposures, ignored = past
     for step in range(count if is_whole else len(items)):
         column, j = (step, int(shown[step])) if is_whole else (place_of(past, count, items[step]), step)
         if column < count and shown[column] == items[j]:
+            exposure = 1.0 if exposures[column] == CLICKED and ignored[column] > LAPSE else exposures[column]
+            revised, _ = click_if_examined(interests[j], unexamined(exposure, decay), persistence)
             # A trace of p keeps an order among certain clicks, and among certain misses.
-            revised, _ = click_if_examined(interests[j], unexamined(exposures[column], decay), persistence)
             interests[j] = revised + 1e-4 * interests[j]
 
 
 @kernel
-def _expose(past: np.ndarray, columns: np.ndarray, ranks: np.ndarray, clicks: np.ndarray, earlier: np.ndarray) -> None:
-    _, exposures = past
-    for n in range(len(columns)):
-        before = earlier[n] = exposures[columns[n]]
-        exposures[columns[n]] = CLICKED if clicks[n] or before == CLICKED else before + (1 - before) / (ranks[n] + 1)
+def _expose(
+    past: np.ndarray,
+    columns: np.ndarray,
+    ranks: np.ndarray,
+    clicks: np.ndarray,
+    late: np.ndarray,
+    earlier: np.ndarray,
+    earlier_ignored: np.ndarray,
+) -> None:
+    _, exposures, ignored = past
+    for n, column in enumerate(columns):
+        before, passed, look = exposures[column], ignored[column], 1 / (ranks[n] + 1)
+        if late[n]:  # take the miss back. At the first rank it has erased the exposure, which the sum then bounds
+            passed = passed - look if passed > look + 1e-9 else 0.0
+            if before != CLICKED:
+                before = min(max(before - look, 0.0) / (1 - look) if ranks[n] else 1.0, passed)
+        earlier[n], earlier_ignored[n] = before, passed
+        exposures[column] = CLICKED if clicks[n] or before == CLICKED else before + (1 - before) / (ranks[n] + 1)
+        ignored[column] = 0.0 if clicks[n] else passed + look
 
 
 @vector_kernel
@@ -178,6 +231,8 @@ def _weigh(
     exposures: np.ndarray,
     ranks: np.ndarray,
     clicks: np.ndarray,
+    late: np.ndarray,
+    weight: float,
 ) -> None:
     """Add one list's log-likelihood at each point of the grid to the user's `own`, and replace their capped share of
     the `total`. It also moves `odds_scales` a step towards their best fit."""
@@ -195,9 +250,12 @@ def _weigh(
             q = examined[point] * click_if_examined(odds / (odds + 1 - interest), us[point], _PERSISTENCE_AT[point])[0]
             likelihoods[point] *= max(q if click else 1 - q, LEAST_PROBABILITY)
             errors[point] += click - q
+            if late[n]:
+                likelihoods[point] /= max(1 - q, LEAST_PROBABILITY)
+                errors[point] += q
         if n % 32 == 31 or n == len(ranks) - 1:  # a product of few enough terms not to underflow
             for point in range(n_points):
-                logs[point] += math.log(likelihoods[point])
+                logs[point] += weight * math.log(likelihoods[point])
                 likelihoods[point] = 1
     top = -np.inf
     for point in range(n_points):
@@ -206,5 +264,5 @@ def _weigh(
         total[point] -= max(own[point], -USER_CAP)
         own[point] += logs[point] - top
         total[point] += max(own[point], -USER_CAP)
-        step = SCALE_RATE * min(max(errors[point], -10.0), 10.0)
+        step = weight * SCALE_RATE * min(max(errors[point], -10.0), 10.0)
         odds_scales[point] = min(max(odds_scales[point] * (1 + step), 0.01), 100.0)

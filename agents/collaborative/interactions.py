@@ -12,14 +12,14 @@ from mocrb.storage import Arrays
 
 
 class Interactions(Declared):
-    """A click joins its user's profile at once, and the graph at the next refit."""
+    """A click joins its user's profile at once. If it is shared, it joins the graph at the next refit."""
 
     stored: ClassVar = {"n_fitted": "n_fitted"}
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.n_fitted = problem, 0  # the clicks that the graph has
-        self.clicks: list[tuple[int, int]] = []  # each pair's first
-        self.clicked: dict[int, list[int]] = {}  # by user
+        self.clicks: list[tuple[int, int]] = []  # each pair's first, if it is shared
+        self.clicked: dict[int, dict[int, float]] = {}  # by user and item, the time of the first, or 0
         self._profiles: dict[int, tuple[int, np.ndarray]] = {}  # of those users, with the number of their ratings
 
     @property
@@ -27,9 +27,10 @@ class Interactions(Declared):
         """Whether the clicks have grown by a quarter. With refits that seldom, the cost per trial does not grow."""
         return len(self.clicks) - self.n_fitted >= max(64, len(self.problem.history) / 50, self.n_fitted / 4)
 
-    def add(self, user: int, item: int) -> None:
-        self.clicks.append((user, item))
-        self.clicked.setdefault(user, []).append(item)
+    def add(self, user: int, item: int, time: float = 0.0, is_shared: bool = True) -> None:
+        if is_shared:
+            self.clicks.append((user, item))
+        self.clicked.setdefault(user, {})[item] = time
         self._profiles.pop(user, None)
 
     def profile(self, user: int, rated: np.ndarray) -> np.ndarray:
@@ -37,7 +38,7 @@ class Interactions(Declared):
         if user not in self.clicked:
             return rated
         if self._profiles.get(user, (-1,))[0] != len(rated):
-            self._profiles[user] = len(rated), np.array([*dict.fromkeys(rated.tolist() + self.clicked[user])])
+            self._profiles[user] = len(rated), np.array([*dict.fromkeys([*rated.tolist(), *self.clicked[user]])])
         return self._profiles[user][1]
 
     def graph(self) -> Any:
@@ -53,20 +54,27 @@ class Interactions(Declared):
         )
 
     def forget(self, users: set[int]) -> None:
-        self._set_clicks([(user, item) for user, item in self.clicks if user not in users])
+        self.clicks = [(user, item) for user, item in self.clicks if user not in users]
+        self.clicked, self._profiles = {user: own for user, own in self.clicked.items() if user not in users}, {}
 
     def dump(self) -> Arrays:
-        return super().dump() | {"clicks": np.array(self.clicks, np.int64).reshape(-1, 2)}
+        times = {(user, item): time for user, own in self.clicked.items() for item, time in own.items()}
+        pairs = {"clicks": self.clicks, "clicked": list(times)}
+        arrays = {name: np.array(each, np.int64).reshape(-1, 2) for name, each in pairs.items()}
+        return super().dump() | arrays | {"times": np.array(list(times.values()), float)}
 
     def read(self, saved: Saved) -> dict[str, Any]:
         values, problem = super().read(saved), self.problem
-        return values | {"clicks": read_clicks(saved, problem.n_users + MAX_ROWS, problem.n_items, values["n_fitted"])}
+        limits = problem.n_users + MAX_ROWS, problem.n_items
+        clicks, clicked = read_clicks(saved, *limits, values["n_fitted"]), read_clicks(saved, *limits, 0, "clicked")
+        return values | {
+            "clicks": clicks,
+            "clicked": clicked,
+            "times": saved.take("times", np.float64, (len(clicked),)),
+        }
 
     def load(self, values: dict[str, Any]) -> None:
         super().load(values)
-        self._set_clicks(values["clicks"])
-
-    def _set_clicks(self, clicks: list[tuple[int, int]]) -> None:
-        self.clicks, self.clicked, self._profiles = [], {}, {}
-        for click in clicks:
-            self.add(*click)
+        self.clicks, self.clicked, self._profiles = values["clicks"], {}, {}
+        for (user, item), time in zip(values["clicked"], values["times"].tolist(), strict=True):
+            self.add(user, item, time, is_shared=False)

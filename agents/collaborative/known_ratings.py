@@ -1,5 +1,6 @@
 """The ratings that the agent knows: its problem's history, and those that it has been given since."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ from mocrb import History, Problem
 from mocrb.agents.state.declared import Declared, Saved
 from mocrb.limits import MAX_ROWS
 from mocrb.storage import Arrays
+
+DAY = 86_400  # seconds
 
 
 class KnownRatings(Declared):
@@ -28,19 +31,38 @@ class KnownRatings(Declared):
 
     def items_of(self, user: int) -> np.ndarray:
         """The items that the user has rated, the history's unscored ones included. Never write to them."""
-        items, later = self.items[self._span_of(user)], self.later.get(user)
+        items, later = self.items[self.span_of(user)], self.later.get(user)
         return items if later is None else np.union1d(items, list(later))
 
     def of(self, user: int) -> History:
         """The user's ratings, in no order."""
-        history, rows, later = self.problem.history, self.rows[self._span_of(user)], self.later.get(user, {})
+        history, rows, later = self.problem.history, self.rows[self.span_of(user)], self.later.get(user, {})
         kept = select(history, rows[~np.isin(history.items[rows], list(later))])
         return joined(kept, self._as_history({user: later}))
+
+    def stars_and_times(self, user: int) -> dict[int, tuple[float, float]]:
+        """By item, the user's overall rating and its time, which may be NaN. This is much quicker than `of`."""
+        history, rows = self.problem.history, self.rows[self.span_of(user)]
+        times = np.full(len(rows), np.nan) if history.timestamps is None else history.timestamps[rows]
+        values = zip(history.overall[rows].tolist(), times.tolist(), strict=True)
+        later = {item: (rating[0], rating[-1]) for item, rating in self.later.get(user, {}).items()}
+        return dict(zip(history.items[rows].tolist(), values, strict=True)) | later
+
+    def outdated(self, ratings: History) -> np.ndarray:
+        """(n,) bool: those that are dated before the known rating of their pair. Midnight stands for its whole day."""
+        result, until = np.zeros(len(ratings), bool), ratings.times + (DAY - 1) * (ratings.times % DAY == 0)
+        rows = np.flatnonzero(~np.isnan(until))
+        rows = rows[np.argsort(ratings.users[rows], kind="stable")].tolist()
+        for user, own in itertools.groupby(rows, ratings.users.item):
+            known = self.stars_and_times(user)
+            for row in own:
+                result[row] = (item := ratings.items.item(row)) in known and until[row] < known[item][1]
+        return result
 
     def add(self, ratings: History) -> History:
         """Take in ratings of distinct pairs. Returns those that they replace."""
         replaced = [History.empty(self.problem.n_objectives)]
-        values = ratings.overall, ratings.aspects, ratings.liked, _times(ratings)
+        values = ratings.overall, ratings.aspects, ratings.liked, ratings.times
         for user, item, *rating in zip(ratings.users.tolist(), ratings.items.tolist(), *values, strict=True):
             if item in self.items_of(user):
                 replaced.append(select(own := self.of(user), own.items == item))
@@ -53,7 +75,7 @@ class KnownRatings(Declared):
         return self._as_history(self.later)
 
     def dump(self) -> Arrays:
-        times = _times(since := self.since())
+        times = (since := self.since()).times
         return vars(since) | {"dated": ~np.isnan(times), "timestamps": times[~np.isnan(times)]}
 
     def read(self, saved: Saved) -> dict[str, Any]:
@@ -71,7 +93,8 @@ class KnownRatings(Declared):
         self.later, self.n_since = {}, 0
         self.add(values["since"])
 
-    def _span_of(self, user: int) -> slice:
+    def span_of(self, user: int) -> slice:
+        """Of the user's ratings in the history, among `rows` and `items`."""
         return slice(self.start.item(user), self.start.item(user + 1)) if 0 <= user < self.n_users else slice(0)
 
     def _as_history(self, later: dict[int, dict[int, tuple[Any, ...]]]) -> History:
@@ -84,12 +107,8 @@ def select(history: History, rows: np.ndarray) -> History:
 
 
 def joined(*histories: History) -> History:
-    columns = [(each.users, each.items, each.overall, each.aspects, each.liked, _times(each)) for each in histories]
+    columns = [(each.users, each.items, each.overall, each.aspects, each.liked, each.times) for each in histories]
     return History(*map(np.concatenate, zip(*columns, strict=True)))
-
-
-def _times(history: History) -> np.ndarray:
-    return np.full(len(history), np.nan) if history.timestamps is None else history.timestamps
 
 
 def latest(history: History) -> History:

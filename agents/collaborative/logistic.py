@@ -1,6 +1,8 @@
 """A Bayesian logistic model of interest, with weights for everyone, each user's around them, and a residual per item.
 
-    p = g((w + w_user)' x + e_item)
+    p = g((w + s d + w_user)' x + e_item),    s = 2 / (2 + the items that the user has rated or clicked)
+
+d is how a stranger's weights differ. `Ranker.fit` fits it to a table, and it is 0 otherwise.
 
 w, each w_user and each e_item have Gaussian posteriors. An impression updates all three by one step of an extended
 Kalman filter, after which they are taken as independent again (the decoupled filter of Gomez-Uribe and Karrer, 2021).
@@ -9,7 +11,8 @@ With the predicted probability of a click q, and its derivative q' in the logit:
     error = (click - q) q' / (q (1 - q)),    curvature = q'^2 / (q (1 - q)),    S = the variance of the logit
     mean += C x error / (1 + curvature S),    C -= C x x' C curvature / (1 + curvature S)
 
-No step moves the logit by more than 3.
+No step moves the logit by more than 3. A page's weight (trust.py) multiplies the error and the curvature of w and
+e_item. A late click has the error of a click less that of a miss, and no curvature, since the miss has brought that.
 """
 
 import math
@@ -20,13 +23,14 @@ import numpy as np
 
 from mocrb.agents.collaborative.click_model import LEAST_PROBABILITY, ClickModel, click_if_examined, unexamined
 from mocrb.agents.collaborative.features.block import Feature
-from mocrb.agents.collaborative.query import ANONYMOUS, Impressions
+from mocrb.agents.collaborative.query import ANONYMOUS, Impressions, Query
 from mocrb.agents.estimators.algebra import dot, logistic32, newton_step, quadratic_form, weighted_rows
 from mocrb.agents.state.declared import Declared, Saved
 from mocrb.kernel import kernel, vector_kernel
 from mocrb.storage import Arrays
 
 MAX_LOGIT, MAX_STEP = 12.0, 3.0
+HALF_STRANGER = 2.0  # items
 # The steps of a filter that keeps up are uncorrelated. While a user's successive steps correlate by more than the
 # margin, users are drifting, and the process noise grows.
 DRIFT_MARGIN, DRIFT_RATE = 0.05, 0.01
@@ -72,29 +76,38 @@ class LogisticModel(Declared):
         self.personal = np.array(personal, np.int64)  # the features that each user has a weight for
         self.drifting = np.array([features[place].drifts for place in personal], bool)
         self.mean, self.covariance = _shared_prior(features)
+        self.stranger_offsets, self.has_offsets = np.zeros(len(features)), False
         self.users: dict[int, UserPosterior] = {}
         self.residuals, self.precisions = np.zeros(n_items), np.zeros(n_items)  # the latter is what clicks added
         self.drift = 0.0  # the standard deviation of a weight's change between a user's visits, and DRIFT_FLOOR
 
-    def weights(self, user: int) -> np.ndarray:
-        """(F,) the mean of w + w_user."""
-        weights = self.mean.copy()
+    def start_from(self, mean: np.ndarray, covariance: np.ndarray, stranger_offsets: np.ndarray) -> None:
+        self.mean, self.covariance, self.stranger_offsets = mean, covariance, stranger_offsets
+        self.has_offsets = bool(stranger_offsets.any())
+
+    def weights(self, user: int, n_items: float = math.inf) -> np.ndarray:
+        """(F,) the mean of w + s d + w_user, for a user with that many items."""
+        weights = self.mean + strangeness(n_items) * self.stranger_offsets
         if user in self.users:
             weights[self.personal] += self.users[user].mean
         return weights
 
-    def optimistic(
-        self, user: int, x: np.ndarray, items: np.ndarray, noise: Noise, prior: Prior, alpha: float
-    ) -> np.ndarray:
-        """(n,) p at `alpha` standard deviations above the mean logit, from the (F, n) features of ascending items."""
-        own, residuals, precisions = self.users.get(user, prior.user), self.residuals, self.precisions
-        if len(items) < len(residuals):
-            residuals, precisions = residuals.take(items), precisions.take(items)
-        return _optimistic(self.mean, self.personal, own, residuals, precisions, prior.item_variance, x, noise, alpha)
+    def interests(self, query: Query, x: np.ndarray) -> np.ndarray:
+        """(n,) p at the mean logit, from (F, n) features."""
+        logits = self.weights(query.visitor.user, len(query.profile)) @ x + self.residuals[query.items]
+        return (1 + np.tanh(logits / 2)) / 2
 
-    def learn(self, user: int, x: np.ndarray, shown: Impressions, clicks: ClickModel, prior: Prior) -> np.ndarray:
+    def optimistic(self, query: Query, x: np.ndarray, noise: Noise, prior: Prior, alpha: float) -> np.ndarray:
+        """(n,) p at `alpha` standard deviations above the mean logit, from the (F, n) features of ascending items."""
+        own, residuals, precisions = self.users.get(query.visitor.user, prior.user), self.residuals, self.precisions
+        if len(items := query.items) < len(residuals):
+            residuals, precisions = residuals.take(items), precisions.take(items)
+        mean = self.mean + strangeness(len(query.profile)) * self.stranger_offsets if self.has_offsets else self.mean
+        return _optimistic(mean, self.personal, own, residuals, precisions, prior.item_variance, x, noise, alpha)
+
+    def learn(self, query: Query, x: np.ndarray, shown: Impressions, clicks: ClickModel, prior: Prior) -> np.ndarray:
         """From (F, n) features. Returns (n,) p as it was just before each impression was learned from."""
-        own = self.users.get(user) or UserPosterior(*map(np.copy, prior.user))
+        own = self.users.get(user := query.visitor.user) or UserPosterior(*map(np.copy, prior.user))
         if user != ANONYMOUS:
             self.users[user] = own
         # Only where misses reveal rewards are a user's weights known well enough to see them change.
@@ -103,7 +116,8 @@ class LogisticModel(Declared):
             own.covariance.flat[:: len(drifting) + 1] += (self.drift - DRIFT_FLOOR) ** 2 * drifting
         interests, agreement = _update(
             self.mean, self.covariance, self.personal, own, self.residuals, self.precisions, prior.item_variance,
-            x, shown.items, shown.ranks, shown.clicks, shown.exposures, clicks.persistence, clicks.decay,
+            self.stranger_offsets, strangeness(len(query.profile)), x, shown.items, shown.ranks, shown.clicks,
+            shown.late, shown.exposures, shown.weight, clicks.persistence, clicks.decay,
         )  # fmt: skip
         if shown.misses_reveal:
             self.drift = max(self.drift + DRIFT_RATE * (agreement - DRIFT_MARGIN), 0.0)
@@ -111,6 +125,7 @@ class LogisticModel(Declared):
 
     def dump(self) -> Arrays:
         names, state = np.array(self.names), super().dump() | {"mean": self.mean, "covariance": self.covariance}
+        state["stranger_offsets"] = self.stranger_offsets
         for field, like in self._prior.user._asdict().items():
             state[f"user_{field}"] = np.reshape(
                 [getattr(each, field) for each in self.users.values()], (-1, *like.shape)
@@ -124,6 +139,7 @@ class LogisticModel(Declared):
         own = _places(saved, "user_features", [self.names[place] for place in self.personal])
         for name, prior in zip(("mean", "covariance"), _shared_prior(self.features), strict=True):
             values[name] = _by_name(saved, name, shared, prior)
+        values["stranger_offsets"] = _by_name(saved, "stranger_offsets", shared, np.zeros(len(self.names)))
         fields = [
             _by_name(saved, f"user_{field}", own, prior, len(users))
             for field, prior in self._prior.user._asdict().items()
@@ -132,7 +148,13 @@ class LogisticModel(Declared):
 
     def load(self, values: dict[str, Any]) -> None:
         super().load(values)
-        self.mean, self.covariance, self.users = values["mean"], values["covariance"], values["users"]
+        self.start_from(values["mean"], values["covariance"], values["stranger_offsets"])
+        self.users = values["users"]
+
+
+def strangeness(n_items: float) -> float:
+    """s, from 1 for a stranger to 0."""
+    return HALF_STRANGER / (HALF_STRANGER + n_items)
 
 
 def _shared_prior(features: Sequence[Feature]) -> tuple[np.ndarray, np.ndarray]:
@@ -195,11 +217,15 @@ def _update(
     residuals: np.ndarray,
     precisions: np.ndarray,
     item_variance: float,
+    offsets: np.ndarray,
+    stranger: float,
     features: np.ndarray,
     items: np.ndarray,
     ranks: np.ndarray,
     clicks: np.ndarray,
+    late: np.ndarray,
     exposures: np.ndarray,
+    weight: float,
     persistence: float,
     decay: float,
 ) -> tuple[np.ndarray, float]:
@@ -212,24 +238,25 @@ def _update(
             x[i] = features[i, n]
         for i in range(len(own_x)):
             own_x[i] = x[personal[i]]
-        logit = dot(mean, x) + dot(user.mean, own_x) + residuals[item]
+        logit = dot(mean, x) + dot(user.mean, own_x) + residuals[item] + stranger * dot(offsets, x)
         interests[n] = 1 / (1 + math.exp(-min(max(logit, -MAX_LOGIT), MAX_LOGIT)))
         q, slope = click_if_examined(interests[n], unexamined(exposures[n], decay), persistence)
         examined = (ranks[n] + 1.0) ** -decay
         q, slope = q * examined, slope * examined
         noise = max(q * (1 - q), LEAST_PROBABILITY**2)
         error, curvature = (clicks[n] - q) * slope / noise, slope * slope / noise
+        error, counted = (slope / noise, 0.0) if late[n] else (error, curvature)
         of_shared, of_user = quadratic_form(covariance, x), quadratic_form(user.covariance, own_x)
         of_item = item_variance / (1 + item_variance * precisions[item])
         total = of_shared + of_user + of_item
         error /= max(1.0, abs(error) * total / (1 + curvature * total) / MAX_STEP)
         # To each part, the variance of the other two is noise.
-        share = 1 / (1 + curvature * (total - of_shared))
-        newton_step(covariance, mean, x, share * curvature, share * error, scratch)
+        share = weight / (1 + curvature * (total - of_shared))
+        newton_step(covariance, mean, x, share * counted, share * error, scratch)
         share = 1 / (1 + curvature * (total - of_user))
-        newton_step(user.covariance, user.mean, own_x, share * curvature, share * error, scratch)
-        residuals[item] += of_item * error / (1 + curvature * total)
-        precisions[item] += curvature / (1 + curvature * (total - of_item))
+        newton_step(user.covariance, user.mean, own_x, share * counted, share * error, scratch)
+        residuals[item] += weight * of_item * error / (1 + curvature * total)
+        precisions[item] += weight * counted / (1 + curvature * (total - of_item))
         for i in range(len(gradient)):
             gradient[i] += error * own_x[i]
 

@@ -1,13 +1,14 @@
 """`collaborative`'s model, for any user, any candidates and lists of any length. docs/collaborative.md specifies it.
 
     x = the values of all `BLOCKS`, for this user and item
-    p = g((w + w_user)' x + e_item + exploration * its standard deviation)             see logistic.py
+    p = g((w + s d + w_user)' x + e_item + exploration * its standard deviation)       see logistic.py
     score = the probability of a click given p and this user's past with the item      see click_model.py
 
 It extends MOU-UCB (Wanigasekara et al., IJCAI 2019), whose x is the predicted aspect rewards alone.
 """
 
 import dataclasses
+from collections.abc import Collection
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
@@ -18,16 +19,22 @@ from mocrb.agents.collaborative.features.activity import Activity
 from mocrb.agents.collaborative.features.aspects import Aspects
 from mocrb.agents.collaborative.features.attributes import Attributes
 from mocrb.agents.collaborative.features.block import Block
-from mocrb.agents.collaborative.features.ease import Ease
+from mocrb.agents.collaborative.features.content import Content
+from mocrb.agents.collaborative.features.demographics import Demographics
+from mocrb.agents.collaborative.features.ease import Ease, SignedEase
+from mocrb.agents.collaborative.features.fatigue import Fatigue
 from mocrb.agents.collaborative.features.intercept import Intercept
-from mocrb.agents.collaborative.features.item_knn import ItemKnn
+from mocrb.agents.collaborative.features.item_knn import ItemKnn, RecentItemKnn
 from mocrb.agents.collaborative.features.popularity import Popularity
 from mocrb.agents.collaborative.features.preferences import StatedPreferences
-from mocrb.agents.collaborative.features.svd import Svd
+from mocrb.agents.collaborative.features.svd import Svd, WeightedSvd
+from mocrb.agents.collaborative.features.trend import Trend
 from mocrb.agents.collaborative.interactions import Interactions
 from mocrb.agents.collaborative.known_ratings import KnownRatings
 from mocrb.agents.collaborative.logistic import LogisticModel, Noise, Prior
-from mocrb.agents.collaborative.query import ANONYMOUS, Impressions, Query, Visitor
+from mocrb.agents.collaborative.profile_weights import ProfileWeights
+from mocrb.agents.collaborative.query import ANONYMOUS, NO_WEIGHTS, Impressions, Query, Visitor
+from mocrb.agents.collaborative.trust import Trust
 from mocrb.agents.state.declared import Declared, state_of
 from mocrb.storage import Arrays, nest
 
@@ -41,7 +48,15 @@ BLOCKS: list[type[Block]] = [
     Ease,
     Popularity,
     Attributes,
+    WeightedSvd,
+    RecentItemKnn,
+    SignedEase,
+    Content,
+    Demographics,
+    Fatigue,
+    Trend,
 ]
+GRAPH_WEIGHT = 0.25  # that a page needs for its clicks to join the graph, whose edges have no weights
 SomeBlock = TypeVar("SomeBlock", bound=Block)
 
 
@@ -54,7 +69,7 @@ def parts() -> list[str]:
 class Explanation(NamedTuple):
     aspect_rewards: dict[str, float]  # predicted, in [0, 1]
     weights: dict[str, float]  # the user's, in logits per unit of reward
-    because: list[str]  # up to three items that the user clicked or rated, and that raise this one's logit most
+    because: list[str]  # up to three items that the user clicked or liked, and that raise this one's logit most
     logits: dict[str, float]  # each part's share of the logit of a click on a first showing
     clicked_before: bool
 
@@ -62,12 +77,18 @@ class Explanation(NamedTuple):
 class CollaborativeModel(Declared):
     """It trusts its input: the agent and the ranker check indices and shapes before they call it."""
 
-    stored: ClassVar = {name: name for name in ("ratings", "interactions", "logistic", "click_model")}
+    stored: ClassVar = {name: name for name in ("ratings", "interactions", "logistic", "click_model", "trust")}
 
-    def __init__(self, problem: Problem, exploration: float = 0.0, without: str = "nothing") -> None:
-        self.problem, self.exploration, self.without = problem, exploration, without
+    def __init__(
+        self, problem: Problem, exploration: float = 0.0, without: str = "nothing", uses: Collection[str] = ()
+    ) -> None:
+        """`uses` names the settings that are on, of those that blocks may need."""
+        self.problem, self.exploration, self.without, self.uses = problem, exploration, without, uses
         self.ratings, self.interactions = KnownRatings(problem), Interactions(problem)
-        self.blocks, self.click_model = [cls(problem) for cls in BLOCKS], ClickModel(problem)
+        self.click_model, self.trust = ClickModel(problem), Trust(problem)
+        self.profile_weights = ProfileWeights(self.ratings, self.interactions) if uses else None
+        blocks = (cls(problem) for cls in {cls.name: cls for cls in BLOCKS if cls.needs in ("", *uses)}.values())
+        self.blocks = [each for each in blocks if each.features or not each.needs]
         self.all_items, self.aspects, self._needs_fit = np.arange(problem.n_items), self.block(Aspects), True
 
         # The offsets: each block's rows among all the features, and each feature's block.
@@ -103,8 +124,12 @@ class CollaborativeModel(Declared):
 
     def query(self, visitor: Visitor, items: np.ndarray, impressions: Impressions | None = None) -> Query:
         """For distinct, ascending items, or for those of `impressions`."""
-        rated, is_whole = self.ratings.items_of(visitor.user), not impressions and len(items) == len(self.all_items)
-        return Query(visitor, items, is_whole, len(rated), self.interactions.profile(visitor.user, rated), impressions)
+        user, is_whole = visitor.user, not impressions and len(items) == len(self.all_items)
+        profile = self.interactions.profile(user, rated := self.ratings.items_of(user))
+        weights = self.profile_weights.of(user, profile) if self.profile_weights else NO_WEIGHTS
+        return Query(
+            visitor, items, is_whole, len(rated), profile, weights, self.click_model.exposures.of(user), impressions
+        )
 
     def features(self, query: Query) -> np.ndarray:
         """(F, n) in the order of `logistic.names`."""
@@ -121,21 +146,31 @@ class CollaborativeModel(Declared):
         # Showing an item resolves the noise in its rewards only as often as it reveals them.
         revealed = self.click_model.n_revealed / (self.click_model.n_shown + 1)
         noise = Noise(self._reward_places, self.aspects.means.noise, self.aspects.variances(query), revealed)
-        scores = self.logistic.optimistic(visitor.user, features, items, noise, self._prior(visitor), self.exploration)
+        scores = self.logistic.optimistic(query, features, noise, self._prior(visitor), self.exploration)
         if self.without != "memory":
             self.click_model.revise(query, scores)
         return scores
 
-    def learn(self, visitor: Visitor, slate: np.ndarray, feedback: Feedback) -> None:
-        """From the response to a list of any length. It does not refit: see `Interactions.is_stale`."""
+    def learn(self, visitor: Visitor, slate: np.ndarray, feedback: Feedback, late: np.ndarray | None = None) -> None:
+        """From the response to a list of any length. It does not refit: see `Interactions.is_stale`.
+
+        :param late: (K,) bool: the clicks whose showings it has already learned from, as misses.
+        """
         user, (clicks, rewards, revealed, shown) = visitor.user, feedback
+        late = np.zeros(len(slate), bool) if late is None else late
         if len(ranks := shown.nonzero()[0]) < len(slate):
-            slate, clicks, rewards, revealed = (each[ranks] for each in (slate, clicks, rewards, revealed))
+            slate, clicks, rewards, revealed, late = (each[ranks] for each in (slate, clicks, rewards, revealed, late))
         if not len(slate):
             return
-        impressions = self.click_model.note(user, slate, ranks, clicks, rewards, revealed)
-        features = self.features(self.query(visitor, slate, impressions))
-        interests = self.logistic.learn(user, features, impressions, self.click_model, self._prior(visitor))
+        impressions = self.click_model.note(user, slate, ranks, clicks, rewards, revealed, late)
+        features = self.features(query := self.query(visitor, slate, impressions))
+        if self.uses or not visitor.is_trusted:
+            expected = self.click_model.expected(impressions, self.logistic.interests(query, features))
+            weight = 1.0 if visitor.is_trusted else self.trust.weigh(user, query.n_ratings, impressions, expected)
+            impressions = impressions._replace(
+                weight=weight, surprises=weight * ClickModel.surprises(impressions, expected)
+            )
+        interests = self.logistic.learn(query, features, impressions, self.click_model, self._prior(visitor))
         for block in self.blocks:
             block.learn(visitor, impressions)
         if user != ANONYMOUS and self.without != "habits":
@@ -143,12 +178,14 @@ class CollaborativeModel(Declared):
         # Where misses reveal rewards, those explain a click already.
         if user != ANONYMOUS and not impressions.misses_reveal and self.without != "feedback-graph":
             for item in slate[impressions.first_clicks].tolist():
-                self.interactions.add(user, item)
+                self.interactions.add(user, item, visitor.time, impressions.weight >= GRAPH_WEIGHT)
+                self._profiles_changed([user])
 
     def add_ratings(self, ratings: History) -> None:
         """Ratings of distinct pairs count at once for their users and items, each in the place of an earlier one of its
         pair. They join the graph with `refitted`."""
         replaced = self.ratings.add(ratings)
+        self._profiles_changed(ratings.users.tolist())
         for block in self.blocks:
             block.replace_ratings(replaced, ratings)
 
@@ -156,6 +193,8 @@ class CollaborativeModel(Declared):
         """Drop what feedback taught of these users. `refitted` calls it, and drops their ratings too."""
         self.interactions.forget(users)
         self.click_model.forget(users)
+        self.trust.forget(users)
+        self._profiles_changed(users)
         for block in self.blocks:
             block.forget(users)
         for user in users:
@@ -184,20 +223,27 @@ class CollaborativeModel(Declared):
 
     def explain(self, visitor: Visitor, item: int) -> Explanation:
         problem, query = self.problem, self.query(visitor, np.array([item]))
-        weights = self.logistic.weights(visitor.user)
+        weights = self.logistic.weights(visitor.user, len(query.profile))
         logits: dict[str, float] = {}
         for owner, term in zip(self._owners, (weights * self.features(query)[:, 0]).tolist(), strict=True):
             logits[owner.part] = logits.get(owner.part, 0.0) + term
 
-        def logit_given(*profile: int) -> float:
-            features = self.features(dataclasses.replace(query, profile=np.array(profile, np.int64)))
+        def logit_given(part: slice) -> float:
+            features = self.features(
+                dataclasses.replace(query, profile=query.profile[part], weights=query.weights[part])
+            )
             features[self._rows[self.aspects]] = 0  # to be rated alike does not link two items
             return weights @ features[:, 0]
 
-        base = logit_given()
-        gains = {each: logit_given(each) - base for each in query.profile.tolist() if each != item}
+        own, base = self.ratings.of(visitor.user), logit_given(slice(0))
+        no_reasons = {item, *own.items[~own.liked].tolist()}
+        gains = {
+            each: logit_given(slice(n, n + 1)) - base
+            for n, each in enumerate(query.profile.tolist())
+            if each not in no_reasons
+        }
         strongest = sorted((each for each in gains if gains[each] > 0), key=lambda each: -gains[each])[:3]
-        rewards = self.aspects.expected_rewards(query, self.ratings.of(visitor.user))[:, 0]
+        rewards = self.aspects.expected_rewards(query, own)[:, 0]
         return Explanation(
             aspect_rewards=dict(zip(problem.objectives, rewards.tolist(), strict=True)),
             weights=dict(zip(problem.objectives, self.reward_weights(visitor.user).tolist(), strict=True)),
@@ -211,7 +257,7 @@ class CollaborativeModel(Declared):
 
     def starting_state(self, part: str) -> Arrays:
         """A block that a file lacks starts anew."""
-        return next((state_of(cls(self.problem)) for cls in BLOCKS if part == f"features.{cls.name}"), {})
+        return next((state_of(type(each)(self.problem)) for each in self.blocks if part == f"features.{each.name}"), {})
 
     def dump(self) -> Arrays:
         self.fit()
@@ -220,6 +266,12 @@ class CollaborativeModel(Declared):
     def load(self, values: dict[str, Any]) -> None:
         super().load(values)
         self._needs_fit = True
+        if self.profile_weights:
+            self.profile_weights.cached.clear()
+
+    def _profiles_changed(self, users: Collection[int]) -> None:
+        for user in users if self.profile_weights else ():
+            self.profile_weights.cached.pop(user, None)  # type: ignore[union-attr]
 
     def _require_whole_blocks(self) -> None:
         """Kernels check no index, so each block is tried once, with a spare row that it must leave alone."""

@@ -6,12 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 ANONYMOUS = -1  # a visitor of whom nothing is kept
+STARS, RECENCY = 0, 1  # the columns of a profile's weights
+NO_WEIGHTS = np.empty((0, 2), np.float32)
 
 
 class Visitor(NamedTuple):
     user: int  # an index of the problem, any higher one for a newcomer, or ANONYMOUS
     context: np.ndarray | None = None  # as `context_in` gives it
     preferences: np.ndarray | None = None  # (I,) stated weights
+    time: float = 0.0  # of the feedback, in seconds since 1970, or 0 if that is not known
+    is_trusted: bool = True  # as an environment's users are. See `trust.py` for the others
 
 
 class Impressions(NamedTuple):
@@ -23,9 +27,13 @@ class Impressions(NamedTuple):
     rewards: np.ndarray  # (n, I), and zero where not revealed
     revealed: np.ndarray  # (n,) bool
     exposures: np.ndarray  # (n,) the user's earlier exposure to each, as `ClickModel` keeps it
+    ignored: np.ndarray  # (n,) the sum of 1 / rank over its earlier showings since the user last clicked it
+    late: np.ndarray  # (n,) bool: the clicks on showings that were learned from as misses before
     first_clicks: np.ndarray  # (n,) bool: the clicks that are this user's first on that item
     new_rewards: np.ndarray  # (n,) bool: the revealed rewards that repeat no earlier review
     misses_reveal: bool  # whether, in this world, items that are not clicked reveal their rewards too
+    weight: float = 1.0  # in all that other users share
+    surprises: np.ndarray = None  # type: ignore[assignment]  # (n,) in an extended model: see `ClickModel.surprises`
 
 
 @dataclass(slots=True)
@@ -37,6 +45,8 @@ class Query:
     is_whole: bool  # whether `items` are all A items, in their order
     n_ratings: int  # of the user
     profile: np.ndarray  # the items that the user rated or clicked. Those from A on are only in the history
+    weights: np.ndarray  # (m, 2) float32 of those items, as `profile_weights.py` says; empty unless it is extended
+    past: tuple[np.ndarray, int]  # what the user was shown, as `ClickModel.exposures` has it
     impressions: Impressions | None = None  # of `items`, if the features are to be learned from
     rewards: np.ndarray = None  # type: ignore[assignment]  # (I, n), which `Aspects` sets for the blocks after it
 

@@ -53,11 +53,11 @@ class Visits(Declared):
         self.tables = {user: (each.copy(), each.shape[1]) for user, each in zip(users.tolist(), tables, strict=False)}
 
 
-def read_clicks(saved: Saved, n_users: float, n_items: int, n_used: int) -> list[tuple[int, int]]:
-    """The stored `clicks`, as pairs of a user and an item, of which a model has used the first `n_used`."""
-    clicks = saved.take("clicks", np.int64, (None, 2))
-    saved.require_below("clicks", clicks, (n_users, n_items))
-    saved.require(0 <= n_used <= len(clicks), "clicks", "are fewer than were used")
+def read_clicks(saved: Saved, n_users: float, n_items: int, n_used: int, name: str = "clicks") -> list[tuple[int, int]]:
+    """Stored clicks, as pairs of a user and an item, of which a model has used the first `n_used`."""
+    clicks = saved.take(name, np.int64, (None, 2))
+    saved.require_below(name, clicks, (n_users, n_items))
+    saved.require(0 <= n_used <= len(clicks), name, "are fewer than were used")
     return [(user, item) for user, item in clicks.tolist()]
 
 

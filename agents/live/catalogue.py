@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from mocrb import InputError, Problem
+from mocrb.agents.live.anonymous_reviews import AUTHOR
 from mocrb.agents.live.arguments import NAMELESS, id_of
 from mocrb.agents.live.page import RecentPages
 from mocrb.agents.live.table_form import TableForm
@@ -22,6 +23,7 @@ class Catalogue:
     def __init__(self, problem: Problem, form: TableForm) -> None:
         self.form, self.recent, self.n_users = form, RecentPages(), problem.n_users
         self.users = {id_of(name): user for user, name in enumerate(problem.user_ids) if not name.startswith(NAMELESS)}
+        self.users |= {name: user for user, name in enumerate(problem.user_ids) if AUTHOR.fullmatch(name)}
         self.items = {id_of(name): item for item, name in enumerate(problem.item_ids)}
         self.newcomers: list[str] = []  # the users after those of the problem
         self.all_items, self.offered = np.arange(problem.n_items), np.ones(problem.n_items, bool)
@@ -38,7 +40,7 @@ class Catalogue:
     def name_users(self, newcomers: Iterable[str]) -> None:
         """Number users after those of the problem, without making it anew."""
         for name in newcomers:
-            if not name.startswith(NAMELESS):
+            if not name.startswith(NAMELESS) or AUTHOR.fullmatch(name):
                 self.users[name] = self.n_users
             self.newcomers.append(name)
             self.n_users += 1

@@ -85,7 +85,7 @@ class FolderStore(MemoryStore):
         page.id = self._page_id(*self.journal.add_page(user, items, page.propensities, request.weights, among))
         return page
 
-    def change(self, kind: str, arguments: dict[str, Any]) -> None:
+    def change(self, kind: str, arguments: dict[str, Any]) -> Any:
         self.current()  # most of the catching up need not keep the others waiting
         with self.journal.transaction():
             position, agent, page, heard = self._catch_up(), self.served.agent, None, []
@@ -100,7 +100,7 @@ class FolderStore(MemoryStore):
             if page is not None:
                 if result == dict(arguments["heard"]):  # it was all heard before
                     self.position = position
-                    return
+                    return result
                 heard = list(result.items())
             self.journal.add_event(Event(position + 1, page, kind, {} if kind == "forget_users" else arguments, heard))
             if len(added := self.served.agent.problem.item_ids[agent.problem.n_items :]):
@@ -117,6 +117,7 @@ class FolderStore(MemoryStore):
             self._warn_of_other_rankers()
         elif due or self.served.agent is not agent:  # whoever opens the folder would have to repeat that work
             self._take_snapshot()
+        return result
 
     def back_up(self, path: Path) -> None:
         back_up(self.folder, path)

@@ -3,6 +3,7 @@
 import logging
 import numbers
 import reprlib
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -191,7 +192,7 @@ class Ranker:
         if not isinstance(page, str | None):
             raise InputError(f"page must be a page's id, as page.id gives it, not a {type(page).__name__}")
         said = feedback_of(items, clicked, rewards, self._objectives)
-        self._change("feedback", user=id_of(user), page=page or None, **said)
+        self._change("feedback", user=id_of(user), page=page or None, time=time.time(), **said)
 
     def explain(self, user: Any, item: Any, weights: Mapping[str, float] | None = None) -> Explanation:
         """Why `collaborative` would show this item to this user. Each of `weights` has its own entry in `logits`.
@@ -205,15 +206,15 @@ class Ranker:
         """Take in ratings, with any new users and items, and keep what feedback has taught.
 
         :param source: one review as a mapping, a list of them, or whatever `load_ratings` takes, on the table's own
-            scales. Each replaces the user's earlier rating of that item.
+            scales. Each replaces the user's rating of that item, unless it is dated before that one.
         :param options: those of `load_ratings`, where they differ from the ones that `fit` was given.
         :return: the number of ratings `taken`, and of rows `dropped`, with their `reasons`.
         :raises InputError: as `load_ratings` does, for a column that may be a misspelt aspect, or if the agent is not
             `collaborative`.
         """
         columns, added = self._form.read(source, self._objectives, options)
-        self._change("add_ratings", **columns)
-        return added
+        n_left_out = sum((reasons := self._change("add_ratings", time=time.time(), **columns)).values())
+        return AddedRatings(added.taken - n_left_out, added.dropped + n_left_out, added.reasons | reasons)
 
     def add_users(self, users: Iterable[Any] | Mapping[Any, Mapping[str, Any]]) -> None:
         """Add users before their first feedback, which is needed only to say what is known of them.
@@ -295,9 +296,9 @@ class Ranker:
         with self._store.lock:
             yield self._store.current()
 
-    def _change(self, kind: str, **arguments: Any) -> None:
+    def _change(self, kind: str, **arguments: Any) -> Any:
         with self._store.lock:
-            self._store.change(kind, arguments)
+            return self._store.change(kind, arguments)
 
     def _rows_of(self, table: Any, known: bool) -> Facts:
         facts = self._form.read_facts(table, attribute_names(self.agent.problem))

@@ -15,7 +15,7 @@ from mocrb import InputError, Problem
 from mocrb.agents.base import Agent
 from mocrb.agents.collaborative.query import ANONYMOUS
 from mocrb.agents.growing import take_over
-from mocrb.agents.live.arguments import Facts
+from mocrb.agents.live.arguments import Facts, id_of
 from mocrb.agents.live.catalogue import COLD_START_QUOTA, Catalogue
 from mocrb.agents.live.newcomers import with_item_facts, with_newcomers
 from mocrb.agents.live.page import CLICKED, JOURNAL_PAGE, REVIEWED, SHOWN, Heard, Ranking, with_review
@@ -47,6 +47,8 @@ class Response(NamedTuple):
     shown: np.ndarray  # (k,) bool: the ranks to learn from
     clicks: np.ndarray  # (k,) bool
     reviews: dict[int, list[float | None]]  # by rank: the overall rating, and then each objective's
+    seen: np.ndarray  # (k,) bool: the ranks that earlier feedback said were shown
+    time: float | None  # seconds since 1970. A journal of 0.2.0 has none
 
 
 class Served(ABC):
@@ -81,6 +83,7 @@ class Served(ABC):
         reviews: dict[str, list[float | None]],
         page: str | None,
         heard: Iterable[tuple[int, int]] | None = None,
+        time: float | None = None,
     ) -> Heard:
         """`heard` is what earlier feedback said of this page, if a journal knows. Returns that, brought up to date."""
         catalogue = self.catalogue
@@ -88,6 +91,8 @@ class Served(ABC):
         if heard is None:
             heard = catalogue.recent.heard(page, user, catalogue.users.get(user)).items() if page else ()
         earlier, clicks = dict(heard), set(clicked)
+        if earlier.keys() > set(slate):  # a later report may name only what was clicked, but the ranks are the first's
+            slate, items = list(earlier), [id_of(self.agent.problem.item_ids[item]) for item in earlier]
         said = [SHOWN | CLICKED * (item in clicks) | REVIEWED * (item in reviews) for item in items]
         news = np.array([flags & ~earlier.get(item, 0) for item, flags in zip(slate, said, strict=True)], int)
         later = earlier | {item: earlier.get(item, 0) | flags for item, flags in zip(slate, said, strict=True)}
@@ -100,7 +105,8 @@ class Served(ABC):
         if later == earlier:
             return earlier
         number = self._join(user)
-        self._learn(number, Response(np.array(slate), (news & (SHOWN | CLICKED)) > 0, (news & CLICKED) > 0, fresh))
+        shown, new_clicks = (news & (SHOWN | CLICKED)) > 0, (news & CLICKED) > 0
+        self._learn(number, Response(np.array(slate), shown, new_clicks, fresh, news & SHOWN == 0, time))
         if self.catalogue.has_quotas:
             self.catalogue.use_quotas(np.array(slate)[news & SHOWN > 0])
         if page:
@@ -138,8 +144,10 @@ class Served(ABC):
     replaces_reviews = False  # whether a user's later review of an item takes the place of the earlier one
 
     @abstractmethod
-    def add_ratings(self, users: list[str], items: list[str], **columns: list[Any]) -> None:
-        """Columns, as `TableForm.read` gives them."""
+    def add_ratings(
+        self, users: list[str], items: list[str], time: float | None = None, **columns: list[Any]
+    ) -> dict[str, int]:
+        """Columns, as `TableForm.read` gives them, and when they came. Returns how many it left out, by reason."""
 
     @abstractmethod
     def forget_users(self, ids: list[str]) -> None: ...

@@ -25,7 +25,9 @@ class ServedAgent(Served):
         super().__init__(agent)
         self._read_history(agent)
 
-    def add_ratings(self, users: list[str], items: list[str], **columns: list[Any]) -> None:
+    def add_ratings(
+        self, users: list[str], items: list[str], time: float | None = None, **columns: list[Any]
+    ) -> NoReturn:
         self.refuse("add_ratings")
 
     def forget_users(self, ids: list[str]) -> None:

@@ -1,6 +1,7 @@
 """`collaborative` in live use. Its model takes any user, any candidates, and ratings as they come."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,9 +9,11 @@ import numpy as np
 
 from mocrb import Feedback, History, InputError, Problem
 from mocrb.agents.collaborative.agent import Collaborative
+from mocrb.agents.collaborative.known_ratings import select
 from mocrb.agents.collaborative.model import Explanation
 from mocrb.agents.collaborative.query import ANONYMOUS, Visitor
 from mocrb.agents.collaborative.refitting import refitted
+from mocrb.agents.live.anonymous_reviews import authors
 from mocrb.agents.live.arguments import NAMELESS, Facts
 from mocrb.agents.live.newcomers import with_newcomers
 from mocrb.agents.live.page import Ranking
@@ -22,6 +25,7 @@ from mocrb.choosing import choose
 EXPORT = 100  # this many ratings at once are worth a refit
 STALE_SHARE = 0.02  # and so are those that came singly, once they are this share of the history
 DISLIKED = 1e-4  # what is left of an item's probability with a user who rated it low
+OUTDATED = "with a later one by that user, or too many later anonymous ones of that item"
 _LEAST, _MOST = 1e-12, 1 - 1e-6  # of a probability whose logit is taken
 
 
@@ -41,25 +45,27 @@ class ServedModel(Served):
         items, scores = super().ranking(choice, request)
         return Ranking(items, ((1 + np.tanh(np.divide(scores, 2))) / 2).tolist() if request.weights else scores)
 
-    def add_ratings(self, users: list[str], items: list[str], **columns: list[Any]) -> None:
-        nameless = (f"{NAMELESS}{self.catalogue.n_users} {row}" for row in range(len(users)))
-        users = [self.catalogue.personal_id(user) or next(nameless) for user in users]
-        new_users, user_numbers = _numbered(users, self.catalogue.users, self.catalogue.n_users)
+    def add_ratings(
+        self, users: list[str], items: list[str], time: float | None = None, **columns: list[Any]
+    ) -> dict[str, int]:
         new_items, item_numbers = _numbered(items, self.catalogue.items, len(self.catalogue.all_items))
-        ratings = self._history(
-            user_numbers, item_numbers, np.array(columns["overall"]), np.array(columns["aspects"]).T
+        dates = np.array(columns.get("timestamps", [None] * len(items)), float)
+        users = self._authors(list(map(self.catalogue.personal_id, users)), item_numbers, dates, time)
+        new_users, user_numbers = _numbered(users, self.catalogue.users, self.catalogue.n_users)
+        given = self._history(
+            user_numbers, item_numbers, np.array(columns["overall"]), np.array(columns["aspects"]).T, dates
         )
-        if "timestamps" in columns:
-            ratings = dataclasses.replace(ratings, timestamps=np.array(columns["timestamps"], float))
+        ratings = select(given, _newest(given) & ~self.agent.model.ratings.outdated(given))
+        ratings = dataclasses.replace(ratings, timestamps=np.nan_to_num(ratings.times, nan=time or np.nan))
         if new_items or len(ratings) >= EXPORT:
             problem = with_newcomers(with_newcomers(self._problem(), "user", new_users), "item", new_items)
-            if len(ratings) >= EXPORT:
-                return self._refit(problem, ratings)
-            self._move_to(problem)
+            self._refit(problem, ratings) if len(ratings) >= EXPORT else self._move_to(problem)
         else:
             self.catalogue.name_users(new_users)
-        self.agent.model.add_ratings(ratings)
-        self._refit_if_stale()
+        if len(ratings) < EXPORT:
+            self.agent.model.add_ratings(ratings)
+            self._refit_if_stale()
+        return {OUTDATED: len(given) - len(ratings)} if len(ratings) < len(given) else {}
 
     def forget_users(self, ids: list[str]) -> None:
         """Their numbers stay, with nothing under them."""
@@ -98,9 +104,9 @@ class ServedModel(Served):
 
     def _learn(self, user: int, response: Response) -> None:
         """Reviews are ratings, and not the rewards of a click. Whether one is liked says more than the click does."""
-        model, (slate, shown, clicks, reviews) = self.agent.model, response
+        model, (slate, shown, clicks, reviews, seen, time) = self.agent.model, response
         if reviews:
-            ranks, ratings = list(reviews), self._as_ratings(user, slate[list(reviews)], list(reviews.values()))
+            ranks, ratings = list(reviews), self._as_ratings(user, slate[list(reviews)], list(reviews.values()), time)
             liked_anew = ratings.liked & [
                 not model.click_model.has_clicked(user, item) for item in ratings.items.tolist()
             ]
@@ -108,25 +114,43 @@ class ServedModel(Served):
             shown = shown | clicks
         if shown.any():
             nothing = np.zeros((len(slate), model.problem.n_objectives)), np.zeros(len(slate), bool)
-            model.learn(self._visitor(user), slate, Feedback(clicks, *nothing, shown))
+            # Feedback without a time is from a journal of 0.2.0, and must replay to the model that it made then.
+            visitor = self._visitor(user)._replace(time=time or 0.0, is_trusted=not time)
+            model.learn(visitor, slate, Feedback(clicks, *nothing, shown), clicks & seen if time else None)
         if reviews:
-            if user == ANONYMOUS:
-                self.catalogue.name_users([f"{NAMELESS}{self.catalogue.n_users}"])
             model.add_ratings(ratings)
         self._refit_if_stale()
 
-    def _as_ratings(self, user: int, items: np.ndarray, reviews: list[list[float | None]]) -> History:
+    def _as_ratings(
+        self, user: int, items: np.ndarray, reviews: list[list[float | None]], time: float | None
+    ) -> History:
         """As in a table, the overall rating stands in for a missing aspect. With neither, the item's mean stays."""
         values = np.array(reviews, float)
         overall, aspects = values[:, :1], values[:, 1:]
         filled = np.where(np.isnan(overall), self.agent.model.aspects.means.of(items).T, overall)
         aspects_or_overall = np.where(np.isnan(overall), aspects, overall)
-        author = np.full(len(items), self.catalogue.n_users if user == ANONYMOUS else user)
+        users, dates = np.full(len(items), user), np.full(len(items), time, float)
+        if user == ANONYMOUS:
+            names = self._authors([""] * len(items), items, dates, time)
+            new, users = _numbered(names, self.catalogue.users, self.catalogue.n_users)
+            self.catalogue.name_users(new)
         verdicts = np.nanmean(aspects_or_overall, axis=1).round(12)
-        return self._history(author, items, verdicts, np.where(np.isnan(aspects), filled, aspects))
+        return self._history(users, items, verdicts, np.where(np.isnan(aspects), filled, aspects), dates)
 
-    def _history(self, users: np.ndarray, items: np.ndarray, overall: np.ndarray, aspects: np.ndarray) -> History:
-        return History(users, items, overall, aspects, overall > self.catalogue.form.liked_above + 1e-9)
+    def _history(
+        self, users: np.ndarray, items: np.ndarray, overall: np.ndarray, aspects: np.ndarray, dates: np.ndarray
+    ) -> History:
+        return History(users, items, overall, aspects, overall > self.catalogue.form.liked_above + 1e-9, dates)
+
+    def _authors(self, users: list[str], items: np.ndarray, dates: np.ndarray, time: float | None) -> list[str]:
+        """`users`, with a name for each that is empty. A journal of 0.2.0 has no times, and kept every review."""
+        anonymous = np.array([not each for each in users], bool)
+        n_named, names, users = Counter(items[~anonymous].tolist()), {}, list(users)
+        for row in np.flatnonzero(anonymous)[np.argsort(dates[anonymous], kind="stable")].tolist():
+            if (item := items.item(row)) not in names:
+                names[item] = authors(self.agent.model, self.catalogue.users, item, n_named[item], bool(time))
+            users[row] = next(names[item])
+        return users
 
     def _add_users(self, facts: Facts) -> None:
         if any(facts.values()):
@@ -157,3 +181,14 @@ def _numbered(ids: list[str], known: Mapping[str, int], first_free: int) -> tupl
     """Those of `ids` that are new, and the number of each id once they have joined."""
     new = {name: number for number, name in enumerate(dict.fromkeys(n for n in ids if n not in known), first_free)}
     return {name: {} for name in new}, np.array([new[name] if name in new else known[name] for name in ids], np.int64)
+
+
+def _newest(ratings: History) -> np.ndarray:
+    """(n,) bool: each pair's latest. Only anonymous reviews can share a pair."""
+    rows, newest = np.argsort(ratings.times, kind="stable")[::-1], np.zeros(len(ratings), bool)
+    newest[
+        rows[
+            np.unique((ratings.users * (ratings.items.max(initial=0) + 1) + ratings.items)[rows], return_index=True)[1]
+        ]
+    ] = True
+    return newest

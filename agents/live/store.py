@@ -37,8 +37,8 @@ class MemoryStore:
         page.id, page.propensities = os.urandom(16).hex(), [1.0] * len(page.items)
         return page
 
-    def change(self, kind: str, arguments: dict[str, Any]) -> None:
-        getattr(self.served, kind)(**arguments)
+    def change(self, kind: str, arguments: dict[str, Any]) -> Any:
+        return getattr(self.served, kind)(**arguments)
 
     def back_up(self, path: Path) -> None:
         with self.lock:

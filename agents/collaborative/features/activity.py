@@ -4,6 +4,7 @@ It orders no items, but it keeps heavy users from distorting the other weights.
 """
 
 import math
+from typing import ClassVar
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from mocrb.agents.collaborative.query import Query
 class Activity(Block):
     name = "activity"
     features = (Feature("activity", 0.5, 0.5),)
+    stored: ClassVar = {"mean": "mean"}  # newcomers must not move it, or every logit would move too
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)

@@ -15,11 +15,16 @@ class Attributes(Block):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self.table = np.empty((0, problem.n_items), np.float32)
-        if problem.item_context is not None:
-            first = problem.item_scaling.first_attribute if problem.item_scaling else 0
-            self.table = np.ascontiguousarray(problem.item_context[..., first:].mean(axis=1).T, np.float32)
+        self.table = attribute_table(problem)
         self.features = [Feature(f"context {number}", 0.0, 1.0) for number in range(len(self.table))]
 
     def fill(self, query: Query, out: np.ndarray) -> None:
         out[:] = query.columns(self.table)
+
+
+def attribute_table(problem: Problem) -> np.ndarray:
+    """(attributes, A) float32."""
+    if problem.item_context is None:
+        return np.empty((0, problem.n_items), np.float32)
+    first = problem.item_scaling.first_attribute if problem.item_scaling else 0
+    return np.ascontiguousarray(problem.item_context[..., first:].mean(axis=1).T, np.float32)

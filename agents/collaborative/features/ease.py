@@ -5,6 +5,9 @@
     feature = z / sqrt(1 + |z|), or 0 for an item outside the H
 
 X is the graph with each user's row scaled by (degree + 1)^(-1/4): a user of everything says less of each pair.
+
+`SignedEase` has the users' centred ratings in the place of the ones, both in X and in the sum. So it learns which items
+are liked by those who dislike another.
 """
 
 import math
@@ -13,13 +16,13 @@ from typing import Any
 import numpy as np
 
 from mocrb.agents.collaborative.features.block import Block, Feature
-from mocrb.agents.collaborative.query import Query
+from mocrb.agents.collaborative.profile_weights import centred, scale_of
+from mocrb.agents.collaborative.query import NO_WEIGHTS, STARS, Query
 from mocrb.agents.estimators.ease import fit_ease
 from mocrb.agents.state.declared import Saved
 from mocrb.kernel import vector_kernel
 from mocrb.storage import Arrays
 
-MOST_ITEMS = 2_048
 LEAST_DEGREE = 12  # with fewer users, the regression is only a count of paths
 PENALTY = 200.0
 
@@ -27,10 +30,11 @@ PENALTY = 200.0
 class Ease(Block):
     name, part = "ease", "regression"
     features = (Feature("ease", 0.5, 0.4),)
+    most_items = 2_048  # H
 
     def fit(self, graph: Any) -> None:
-        degrees, activity = graph.sum(axis=0)[: self.problem.n_items], np.diff(graph.indptr) + 1
-        head = np.argsort(-degrees, kind="stable")[:MOST_ITEMS]
+        degrees, activity = abs(graph.sign()).sum(axis=0)[: self.problem.n_items], np.diff(graph.indptr) + 1
+        head = np.argsort(-degrees, kind="stable")[: self.most_items]
         self.head = np.sort(head[degrees[head] >= LEAST_DEGREE])
         graph = graph[:, self.head] * ((activity / activity.mean()) ** -0.25)[:, None].astype(np.float32)
         scales = (PENALTY + (graph * graph).sum(axis=0)) ** -0.5
@@ -43,7 +47,7 @@ class Ease(Block):
         self.slots[self.head] = np.arange(len(self.head))
 
     def fill(self, query: Query, out: np.ndarray) -> None:
-        _predict(self.weights, self.head, self.slots, query.profile, query.items, query.is_whole, out[0])
+        _predict(self.weights, self.head, self.slots, query.profile, NO_WEIGHTS, query.items, query.is_whole, out[0])
 
     def dump(self) -> Arrays:
         return super().dump() | ({"fitted.head": self.head, "fitted.weights": self.weights} if self.is_fitted else {})
@@ -56,21 +60,43 @@ class Ease(Block):
         return values
 
 
+class SignedEase(Ease):
+    name, part, needs = "signed_ease", "dislikes", "extended"
+    features = (Feature("signed ease", 0.1, 0.3),)
+    most_items = 1_024
+
+    def fit(self, graph: Any) -> None:
+        from scipy.sparse import csr_array
+
+        history = self.problem.history
+        stars = centred(history.users, history.overall, *scale_of(history.overall)).astype(np.float32)
+        super().fit(csr_array((stars, (history.users, history.items)), graph.shape))
+
+    def fill(self, query: Query, out: np.ndarray) -> None:
+        _predict(self.weights, self.head, self.slots, query.profile, query.weights, query.items, query.is_whole, out[0])
+
+
 @vector_kernel
 def _predict(
     weights: np.ndarray,
     head: np.ndarray,
     slots: np.ndarray,
     profile: np.ndarray,
+    stars: np.ndarray,
     items: np.ndarray,
     is_whole: bool,
     out: np.ndarray,
 ) -> None:
     n_head, rows, n_rows = len(weights), np.empty(len(profile), np.int64), 0
-    for item in profile:
-        rows[n_rows] = slots[item]
-        n_rows += slots[item] < n_head
     sums, squares = np.zeros(n_head + 1, np.float32), np.float32(0)
+    for n, item in enumerate(profile):
+        rows[n_rows] = slots[item]
+        if not len(stars):
+            n_rows += slots[item] < n_head
+        elif slots[item] < n_head:
+            weight, line = stars[n, STARS], weights[slots[item]]
+            for slot in range(n_head):
+                sums[slot] += weight * np.float32(line[slot])
     for i in range(0, n_rows - 3, 4):  # side by side, so that the waits for memory overlap
         a, b, c, d = weights[rows[i]], weights[rows[i + 1]], weights[rows[i + 2]], weights[rows[i + 3]]
         for slot in range(n_head):

@@ -5,14 +5,17 @@
     feature    = L / (L + 10 (items + 1)),  where L sums lift(p, j) over the user's items p
 
 Each item p keeps the `NEIGHBOURS` items j with the highest walk times lift. All other lifts count as 0.
+
+`RecentItemKnn` adds the same with each p weighted by its recency. The weights' sum stands in for the number of items.
 """
 
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
 from mocrb.agents.collaborative.features.block import Block, Feature
-from mocrb.agents.collaborative.query import Query
+from mocrb.agents.collaborative.query import NO_WEIGHTS, RECENCY, Query
 from mocrb.agents.state.declared import Saved
 from mocrb.kernel import kernel, vector_kernel
 
@@ -22,7 +25,7 @@ FAN_OUT = 128  # the edges that are followed from a node, evenly spaced. This ke
 
 class ItemKnn(Block):
     name, part = "item_knn", "paths"
-    features = (Feature("neighbour lift", 0.9, 0.7),)
+    features: Sequence[Feature] = (Feature("neighbour lift", 0.9, 0.7),)
     fitted: ClassVar = {"neighbours": (np.int32, (NEIGHBOURS,)), "lifts": (np.float32, (NEIGHBOURS,))}
 
     def fit(self, graph: Any) -> None:
@@ -31,7 +34,7 @@ class ItemKnn(Block):
         self.neighbours, self.lifts = _nearest(*edges, self.problem.n_items)  # type: ignore[call-arg]
 
     def fill(self, query: Query, out: np.ndarray) -> None:
-        _summed_lifts(self.neighbours, self.lifts, query.profile, query.items, query.is_whole, out)
+        _summed_lifts(self.neighbours, self.lifts, query.profile, NO_WEIGHTS, query.items, query.is_whole, out[0])
 
     def read(self, saved: Saved) -> dict[str, Any]:
         values = super().read(saved)
@@ -39,19 +42,36 @@ class ItemKnn(Block):
         return values
 
 
+class RecentItemKnn(ItemKnn):
+    needs = "extended"
+    features = (*ItemKnn.features, Feature("recent lift", 0.3, 0.5))
+
+    def fill(self, query: Query, out: np.ndarray) -> None:
+        super().fill(query, out)
+        _summed_lifts(self.neighbours, self.lifts, query.profile, query.weights, query.items, query.is_whole, out[1])
+
+
 @vector_kernel
 def _summed_lifts(
-    neighbours: np.ndarray, lifts: np.ndarray, profile: np.ndarray, items: np.ndarray, is_whole: bool, out: np.ndarray
+    neighbours: np.ndarray,
+    lifts: np.ndarray,
+    profile: np.ndarray,
+    weights: np.ndarray,
+    items: np.ndarray,
+    is_whole: bool,
+    out: np.ndarray,
 ) -> None:
-    sums, half_way = np.empty(len(lifts), np.float32), np.float32(10 * (len(profile) + 1))
+    sums, half_way = np.empty(len(lifts), np.float32), np.float32(10)
     for j in range(len(items)):  # the other sums are never read
         sums[np.uint64(j if is_whole else items[j])] = 0
-    for own in profile:
-        for place in range(NEIGHBOURS):
-            sums[np.uint32(neighbours[np.uint64(own), place])] += lifts[np.uint64(own), place]
+    for n, own in enumerate(profile):
+        weight = weights[n, RECENCY] if len(weights) else np.float32(1)
+        half_way += np.float32(10) * weight
+        for place in range(NEIGHBOURS if weight else 0):
+            sums[np.uint32(neighbours[np.uint64(own), place])] += weight * lifts[np.uint64(own), place]
     for j in range(len(items)):
         total = sums[np.uint64(j if is_whole else items[j])]
-        out[0, j] = total / (total + half_way)
+        out[j] = total / (total + half_way)
 
 
 @kernel

@@ -5,25 +5,30 @@
 v are the items' rows of `singular_vectors`, and D = diag(exp(-r / span)) weighs the r-th vector. A span of 3 gives a
 broad similarity, such as a region or a genre, and one of 16 a fine one. c is proportional to (v' D v)^(-1/4), which is
 halfway to a cosine. Its constant gives s a variance near 1, so that one prior fits any table.
+
+`WeightedSvd` adds the fine similarity with each p weighted by the user's centred rating, and by its recency. The sum of
+the weights' sizes then stands in for the number of items.
 """
 
 import math
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
 from mocrb.agents.collaborative.features.block import Block, Feature
-from mocrb.agents.collaborative.query import Query
+from mocrb.agents.collaborative.query import NO_WEIGHTS, Query
 from mocrb.agents.estimators.svd import RANK, singular_vectors
 from mocrb.kernel import vector_kernel
 
 SPANS = (3.0, 16.0)
 DECAYS = np.exp(-np.arange(RANK) / np.array(SPANS)[:, None]).astype(np.float32)
+BROAD_AND_FINE, FINE_TWICE = np.array([0, 1]), np.array([1, 1])
 
 
 class Svd(Block):
     name, part = "svd", "factors"
-    features = (Feature("broad similarity", 0.3, 0.2), Feature("fine similarity", 0.25, 0.2))
+    features: Sequence[Feature] = (Feature("broad similarity", 0.3, 0.2), Feature("fine similarity", 0.25, 0.2))
     fitted: ClassVar = {"vectors": (np.float32, (RANK,)), "scales": (np.float32, (len(SPANS),))}
 
     def fit(self, graph: Any) -> None:
@@ -36,16 +41,13 @@ class Svd(Block):
         )
 
     def fill(self, query: Query, out: np.ndarray) -> None:
+        self._fill_two(query, NO_WEIGHTS, BROAD_AND_FINE, out)
+
+    def _fill_two(self, query: Query, weights: np.ndarray, spans: np.ndarray, out: np.ndarray) -> None:
         _similarities(
-            self.vectors,
-            self.scales,
-            query.profile,
-            self.vector_table,
-            self.scale_table,
-            query.items,
-            query.is_whole,
-            out,
-        )
+            self.vectors, self.scales, query.profile, weights, spans,
+            self.vector_table, self.scale_table, query.items, query.is_whole, out,
+        )  # fmt: skip
 
     def _scales(self, decay: np.ndarray, scored_users: Any) -> np.ndarray:
         counts, factors = np.diff(scored_users.indptr), self.vectors * np.sqrt(decay)
@@ -56,18 +58,29 @@ class Svd(Block):
         return scales / ((variance / max(np.count_nonzero(counts), 1)) ** 0.25 or 1)
 
 
+class WeightedSvd(Svd):
+    needs = "extended"
+    features = (*Svd.features, Feature("signed similarity", 0.1, 0.1), Feature("recent similarity", 0.1, 0.2))
+
+    def fill(self, query: Query, out: np.ndarray) -> None:
+        super().fill(query, out[:2])
+        self._fill_two(query, query.weights, FINE_TWICE, out[2:])
+
+
 @vector_kernel
 def _similarities(
     vectors: np.ndarray,
     scales: np.ndarray,
     profile: np.ndarray,
+    weights: np.ndarray,
+    spans: np.ndarray,
     table: np.ndarray,
     scale_table: np.ndarray,
     items: np.ndarray,
     is_whole: bool,
     out: np.ndarray,
 ) -> None:
-    """The tables are `vectors` and `scales` transposed, which is quicker to read whole."""
+    """Two rows, each with its span and any column of `weights`. The tables are `vectors` and `scales` transposed."""
     if not is_whole:
         table, scale_table = np.empty((RANK, len(items)), np.float32), np.empty(out.shape, np.float32)
         for j, item in enumerate(items):
@@ -75,25 +88,27 @@ def _similarities(
             for r in range(RANK):
                 table[r, j] = vectors[item, r]
     user = np.zeros(DECAYS.shape, np.float32)
-    for span in range(len(user)):
-        for item in profile:
-            scale = scales[item, span]
+    for row, span in enumerate(spans):
+        size = 1.0
+        for n, item in enumerate(profile):
+            weight = weights[n, row] if len(weights) else np.float32(1)
+            scale, size = weight * scales[item, span], size + abs(weight)
             for r in range(vectors.shape[1]):
-                user[span, r] += scale * vectors[item, r]
+                user[row, r] += scale * vectors[item, r]
         for r in range(RANK):
-            user[span, r] *= DECAYS[span, r] / math.sqrt(len(profile) + 1)
-    broad, fine = out[0], out[1]
+            user[row, r] *= DECAYS[span, r] / math.sqrt(size)
+    first, second = out[0], out[1]
     for j in range(len(items)):
-        broad[j] = fine[j] = 0
-    for r in range(0, RANK, 4):  # both spans and four vectors to a pass, since reading them is what takes the time
+        first[j] = second[j] = 0
+    for r in range(0, RANK, 4):  # both rows and four vectors to a pass, since reading them is what takes the time
         b0, b1, b2, b3 = user[0, r], user[0, r + 1], user[0, r + 2], user[0, r + 3]
         f0, f1, f2, f3 = user[1, r], user[1, r + 1], user[1, r + 2], user[1, r + 3]
         row0, row1, row2, row3 = table[r], table[r + 1], table[r + 2], table[r + 3]
-        for j in range(len(broad)):
+        for j in range(len(first)):
             x0, x1, x2, x3 = row0[j], row1[j], row2[j], row3[j]
-            broad[j] += b0 * x0 + b1 * x1 + b2 * x2 + b3 * x3
-            fine[j] += f0 * x0 + f1 * x1 + f2 * x2 + f3 * x3
-    for span in range(len(out)):
+            first[j] += b0 * x0 + b1 * x1 + b2 * x2 + b3 * x3
+            second[j] += f0 * x0 + f1 * x1 + f2 * x2 + f3 * x3
+    for row, span in enumerate(spans):
         for j in range(len(items)):  # a few huge products must not decide the weight of the rest
-            similarity = out[span, j] * scale_table[span, j]
-            out[span, j] = similarity / (np.float32(1) + np.float32(0.1) * abs(similarity))
+            similarity = out[row, j] * scale_table[span, j]
+            out[row, j] = similarity / (np.float32(1) + np.float32(0.1) * abs(similarity))
