@@ -25,7 +25,7 @@ _CHUNK = 256  # users whose scores are held at a time
 class HeldOut:
     """A fifth of the ratings of each user who has at least five is hidden. The liked ones among them are relevant.
 
-    Lists are (n, K) positions in the table's `item_ids`, a row for each of `users`, chosen among all the items that
+    Lists are (n, K) positions in the table's `item_ids`, a row for each of `users`, chosen among the `items` that
     the user has no known rating of.
 
     :param table: all the ratings.
@@ -54,25 +54,37 @@ class HeldOut:
         return cls(table, hidden, np.sort(rng.permutation(users)[:most_users]))
 
     @cached_property
+    def known_rows(self) -> np.ndarray:
+        """(rows,) bool: the ratings that lists may be made from."""
+        return ~self.hidden
+
+    @cached_property
+    def items(self) -> np.ndarray:
+        """The positions of the items that lists may hold, ascending."""
+        return np.arange(len(self.table.item_ids))
+
+    @cached_property
     def known(self) -> Ratings:
         """The table without the hidden ratings, and with all its ids."""
-        names = "users", "items", "overall", "aspects", "dates", "timestamps"
-        columns = {name: getattr(self.table, name) for name in names}
-        kept = {name: column[~self.hidden] for name, column in columns.items() if column is not None}
-        return dataclasses.replace(self.table, **kept)
+        return with_rows(self.table, self.known_rows)
 
     @cached_property
     def inputs(self) -> dict[str, Any]:
-        """The known ratings as sparse matrices, users x items: the liked ones as ones, all as ones, and the stars."""
+        """Each of `INPUTS`, with every rating at its full weight."""
+        return {name: self.input(name) for name in INPUTS}
+
+    def input(self, name: str, weights: np.ndarray | float = 1.0) -> Any:
+        """The known ratings as a sparse matrix, users x items: the liked ones as ones, all as ones, or the stars.
+
+        :param weights: a factor for each known rating.
+        """
         from scipy.sparse import csr_array
 
-        known, shape = self.known, (len(self.table.user_ids), len(self.table.item_ids))
-        stars = known.overall / (np.abs(known.overall).mean() or 1)  # so that one range of penalties suits any scale
-        values = dict(zip(INPUTS, (known.overall > known.click_threshold, np.ones(len(known)), stars), strict=True))
-        return {
-            name: csr_array((each[each != 0], (known.users[each != 0], known.items[each != 0])), shape, np.float32)
-            for name, each in values.items()
-        }
+        table, overall = self.table, self.table.overall[self.known_rows]
+        stars = overall / (np.abs(overall).mean() or 1)  # so that one range of penalties suits any scale
+        values = weights * {"likes": overall > table.click_threshold, "ones": np.ones(len(stars)), "stars": stars}[name]
+        rows, shape = np.flatnonzero(self.known_rows)[values != 0], (len(table.user_ids), len(table.item_ids))
+        return csr_array((values[values != 0], (table.users[rows], table.items[rows])), shape, np.float32)
 
     @property
     def matrix(self) -> Any:
@@ -97,26 +109,15 @@ class HeldOut:
         return lists
 
     def best_setting(self, lists_of: Callable[..., np.ndarray], *axes: Sequence[Any]) -> tuple[Any, ...]:
-        """A value from each axis, for the highest NDCG of `lists_of(*values)`: coordinate ascent from their middles.
+        """A value from each axis, for the highest NDCG of `lists_of(*values)`.
 
         It is chosen on the hidden ratings themselves, which favours the rival.
         """
-        quality = cache(lambda setting: self.ndcg(lists_of(*setting)).mean())
-        best, before = tuple(axis[len(axis) // 2] for axis in axes), None
-        while best != before:
-            before = best
-            for n, axis in enumerate(axes):
-                best = max([best, *((*best[:n], value, *best[n + 1 :]) for value in axis)], key=quality)
-        return best
+        return coordinate_ascent(lambda *setting: self.ndcg(lists_of(*setting)).mean(), *axes)
 
     def popularity_lists(self) -> np.ndarray:
         """The items with the highest sum of the input that does best."""
-
-        @cache
-        def lists(name: str) -> np.ndarray:
-            sums = self.inputs[name].sum(axis=0)
-            return self.lists_by(lambda users: np.tile(sums, (len(users), 1)), np.arange(len(sums)))
-
+        lists = cache(lambda name: self.lists_by_sum(self.inputs[name]))
         return lists(*self.best_setting(lists, INPUTS))
 
     def ease_lists(
@@ -127,16 +128,29 @@ class HeldOut:
         :param most_items: fit among this many of the most rated items alone: its time grows with their cube.
         :param search_items: fewer still, for the fits that only choose the input and the penalty.
         """
-        by_ratings = np.argsort(-self.matrix.sum(axis=0), kind="stable")[:most_items]
+        by_ratings = self.items_by_sum(self.matrix)[:most_items]
 
         @cache
         def lists(n_items: int, name: str, penalty: float) -> np.ndarray:
-            matrix = self.inputs[name][:, head := np.sort(by_ratings[:n_items])]
-            weights = fit_ease(matrix, penalty)
-            return self.lists_by(lambda users: matrix[users] @ weights, head)
+            return self.lists_by_ease(self.inputs[name], penalty, by_ratings[:n_items])
 
         searched = partial(lists, len(by_ratings[:search_items]))
         return lists(len(by_ratings), *self.best_setting(searched, INPUTS, penalties))
+
+    def items_by_sum(self, matrix: Any) -> np.ndarray:
+        """`items`, from the highest sum of an input's column to the lowest."""
+        return self.items[np.argsort(-matrix.sum(axis=0)[self.items], kind="stable")]
+
+    def lists_by_sum(self, matrix: Any) -> np.ndarray:
+        """The items with the highest sum of an input's column."""
+        sums = matrix.sum(axis=0)[self.items]
+        return self.lists_by(lambda users: np.tile(sums, (len(users), 1)), self.items)
+
+    def lists_by_ease(self, matrix: Any, penalty: float, items: np.ndarray) -> np.ndarray:
+        """Of EASE, fitted on an input's columns for `items`."""
+        columns = matrix[:, items := np.sort(items)]
+        weights = fit_ease(columns, penalty)
+        return self.lists_by(lambda users: columns[users] @ weights, items)
 
     def lists_by(self, scores_of: Callable[[np.ndarray], np.ndarray], items: np.ndarray) -> np.ndarray:
         """From a function of some users that gives their scores of `items`. All that a user rated is left out."""
@@ -152,3 +166,20 @@ class HeldOut:
 
     def _no_lists(self) -> np.ndarray:
         return np.full((len(self.users), K), NO_ITEM)
+
+
+def with_rows(table: Ratings, rows: np.ndarray) -> Ratings:
+    """Some rows of a table, with all its ids."""
+    columns = {name: getattr(table, name) for name in ("users", "items", "overall", "aspects", "dates", "timestamps")}
+    return dataclasses.replace(table, **{name: each[rows] for name, each in columns.items() if each is not None})
+
+
+def coordinate_ascent(quality: Callable[..., float], *axes: Sequence[Any]) -> tuple[Any, ...]:
+    """A value from each axis, such that no change of one raises `quality(*values)`. It starts from their middles."""
+    quality_of = cache(lambda setting: quality(*setting))
+    best, before = tuple(axis[len(axis) // 2] for axis in axes), None
+    while best != before:
+        before = best
+        for n, axis in enumerate(axes):
+            best = max([best, *((*best[:n], value, *best[n + 1 :]) for value in axis)], key=quality_of)
+    return best
