@@ -1,7 +1,6 @@
 """How well lists find what users liked next, when their maker knew only what came before: NDCG@10 in a backtest."""
 
 import dataclasses
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -65,17 +64,18 @@ class Window(HeldOut):
         name: str = "likes",
         penalty: float = EASE_PENALTY,
         most_items: int | None = None,
+        fallback: np.ndarray | None = None,
     ) -> np.ndarray:
-        """EASE on the decayed input `name`. Users of whom it knows nothing get recent likes.
+        """EASE on the decayed input `name`. At a `half_life` of infinity it is plain EASE.
 
-        :param half_life: at `math.inf` this is plain EASE, and those users get the most liked items of all time.
         :param most_items: fit among this many items alone, those with the most weight of ratings.
+        :param fallback: the lists for users who have no input; by default recent likes.
         """
         decay = self.decay(half_life)
         matrix, items = self.input(name, decay), self.items_by_sum(self.input("ones", decay))[:most_items]
         has_input = np.diff(matrix[:, items].indptr)[self.users, None] > 0
-        popular = self.recent_lists(LIKES_HALF_LIFE if half_life < math.inf else math.inf)
-        return np.where(has_input, self.lists_by_ease(matrix, penalty, items), popular)
+        fallback = self.recent_lists() if fallback is None else fallback
+        return np.where(has_input, self.lists_by_ease(matrix, penalty, items), fallback)
 
     @property
     def _dates(self) -> np.ndarray:
@@ -124,6 +124,10 @@ class Backtest:
         """(visitors,) bool for each group that is reported."""
         strangers = np.concatenate([window.strangers for window in self.windows])
         return {"all visitors": np.ones_like(strangers), "known users": ~strangers, "strangers": strangers}
+
+    def n_users(self, group: str) -> int:
+        """The different users among a group's visitors."""
+        return len(np.unique(self.users[self.groups[group]]))
 
     def ndcg(self, lists_of: Callable[[Window], np.ndarray]) -> np.ndarray:
         """(visitors,) the NDCG@10 of the lists that a function makes for each window."""

@@ -15,6 +15,7 @@ from mocrb.groups import first_of_each
 from mocrb.ratings import Ratings
 
 K, LEAST_RATINGS, SHARE = 10, 5, 0.2
+LEAST_USERS = 30  # a mean over fewer is not reported
 NO_ITEM = -1  # fills a list that ran out of items
 INPUTS = ("likes", "ones", "stars")  # what a rival may be fitted on
 PENALTIES = (3, 10, 30, 100, 300, 1000, 3000)  # of EASE
