@@ -14,14 +14,14 @@ import numpy as np
 from mocrb.agents.collaborative.features.content import Content
 from mocrb.agents.collaborative.folds import Fold, random_folds, windows_of
 from mocrb.agents.collaborative.known_ratings import select
-from mocrb.agents.collaborative.logistic import strangeness
+from mocrb.agents.collaborative.logistic import gates
 from mocrb.agents.collaborative.model import CollaborativeModel
 from mocrb.agents.collaborative.query import Query, Visitor
 
-SHORTLIST = 100  # only the top of a list matters, and the tail would otherwise decide the weights
+SHORTLIST = 60  # only the top of a list matters, and the tail would otherwise decide the weights
 ENOUGH_CASES, MOST_RATINGS = 5_000, 500_000  # when to stop making folds
-FIRST_RATINGS = (1, 2, 4)  # a stranger is asked once more, when so many of their ratings are known
-STRANGER_VARIANCE = 0.5  # of the offset of a stranger's weight, over that of the weight
+STRANGERS_SHARE = 0.3  # of the weight of a made-up stranger's case, which has all of that user's likes to find
+OFFSET_VARIANCE = 2.0  # of a weight's offsets for strangers and newcomers, over that of the weight
 TOP_INTEREST = 0.05  # a guess at p for the median item of a top ten, which the first feedback corrects
 _CHUNK = 256  # cases at a time
 
@@ -32,7 +32,7 @@ class Case(NamedTuple):
     features: np.ndarray  # (S, F)
     hits: np.ndarray  # (S,) weighted
     is_open: np.ndarray  # (S,) bool: false for what only fills the list
-    strangeness: float
+    gates: np.ndarray  # (3,) of the weights and of their two offsets
     is_cold: bool  # whether it holds only items without ratings
 
 
@@ -49,19 +49,15 @@ def calibrate(model: CollaborativeModel) -> None:
     if not cases:
         return
     size, variances = len(logistic.mean), logistic.covariance.diagonal()
-    both, covariance = fit_softmax(
-        cases, np.append(logistic.mean, 0 * variances), np.append(variances, STRANGER_VARIANCE * variances)
-    )
-    mean, offsets = both[:size], both[size:]
-    # A softmax says nothing of the intercept. The top tens of strangers and of the others are set alike.
-    intercept, tops = logistic.names.index("intercept"), [each for each in cases if not each.is_cold]
-    levels = np.array([np.median(np.sort(each.features @ (mean + each.strangeness * offsets))[-10:]) for each in tops])
-    shares = np.array([each.strangeness for each in tops])
-    if tops:
-        slope = np.mean((shares - shares.mean()) * levels) / (shares.var() + 1e-3)
-        offsets[intercept] -= slope
-        mean[intercept] += np.log(TOP_INTEREST) - np.median(levels - slope * shares)
-    logistic.start_from(mean, covariance[:size, :size].copy(), offsets)
+    prior = np.outer((1, 0, 0), logistic.mean), np.outer((1, OFFSET_VARIANCE, OFFSET_VARIANCE), variances)
+    weights, covariance = fit_softmax(cases, *prior)
+    # A softmax says nothing of the intercept, so each kind of user's is set by a regression on their top tens.
+    if warm := [each for each in cases if not each.is_cold]:
+        gaps = [np.log(TOP_INTEREST) - np.median(np.sort(each.features @ (each.gates @ weights))[-10:]) for each in warm]
+        inputs = np.array([each.gates for each in warm])
+        intercepts = np.linalg.solve(inputs.T @ inputs + np.diag((0, 1, 1)), inputs.T @ gaps)
+        weights[:, logistic.names.index("intercept")] += intercepts
+    logistic.start_from(weights[0].copy(), covariance[:size, :size].copy(), weights[1:].copy())
 
 
 def _cases(whole: CollaborativeModel, fold: Fold, has_content: bool) -> Iterator[Case]:
@@ -70,58 +66,54 @@ def _cases(whole: CollaborativeModel, fold: Fold, has_content: bool) -> Iterator
     is_cold = np.bincount(model.problem.history.items, minlength=problem.n_all_items)[: problem.n_items] == 0
     rows = np.flatnonzero(fold.wanted)
     rows = rows[np.lexsort((np.random.default_rng(0).random(len(rows)), history.times[rows], history.users[rows]))]
-    for n, own in enumerate(np.split(rows, np.flatnonzero(np.diff(history.users[rows])) + 1) if len(rows) else ()):
+    for own in np.split(rows, np.flatnonzero(np.diff(history.users[rows])) + 1) if len(rows) else ():
         user, liked = history.users.item(own[0]), history.items[own[history.liked[own]]]
         context = np.asarray(problem.user_context)[user] if problem.user_scaling else None
         query = model.query(Visitor(user, context), model.all_items)
-        yield from _shortlists(model, query, liked, is_cold, has_content)
-        if (
-            not query.n_ratings
-            and len(own) > (n_first := FIRST_RATINGS[n % len(FIRST_RATINGS)])
-            and model.profile_weights
-        ):
-            first, rest = own[:n_first], own[n_first:]
+        share = STRANGERS_SHARE if not query.n_ratings and "dated" not in model.uses else 1.0
+        yield from _shortlists(model, query, liked, is_cold, has_content, share)
+        if not query.n_ratings and model.profile_weights:  # the same stranger, once their first rating is known
+            first, rest = own[:1], own[1:]
             weights = model.profile_weights.weigh(0 * first, history.overall[first], history.times[first])
-            query = dataclasses.replace(query, n_ratings=n_first, profile=history.items[first], weights=weights)
-            yield from _shortlists(model, query, history.items[rest[history.liked[rest]]], is_cold, has_content)
+            query = dataclasses.replace(query, n_ratings=1, profile=history.items[first], weights=weights)
+            liked = history.items[rest[history.liked[rest]]]
+            yield from _shortlists(model, query, liked, is_cold, has_content, STRANGERS_SHARE)
 
 
 def _shortlists(
-    model: CollaborativeModel, query: Query, liked: np.ndarray, is_cold: np.ndarray, has_content: bool
+    model: CollaborativeModel, query: Query, liked: np.ndarray, is_cold: np.ndarray, has_content: bool, share: float
 ) -> Iterator[Case]:
     """One among the items that have ratings, and one among those that have only attributes, if it holds a like."""
     if not len(liked := liked[liked < len(is_cold)]):
         return
     features, size = model.features(query), min(SHORTLIST, len(is_cold))
-    logits, is_liked = model.logistic.mean.astype(np.float32) @ features, np.zeros(len(is_cold), bool)
-    logits[query.profile[query.profile < len(is_cold)]], is_liked[liked] = -np.inf, True
+    logits, hits = model.logistic.mean.astype(np.float32) @ features, np.zeros(len(is_cold))
+    logits[query.profile[query.profile < len(is_cold)]], hits[liked] = -np.inf, share / np.sqrt(len(liked))
     for cold in (False, True)[: 1 + has_content]:
         if (is_cold[liked] == cold).any():
             among = np.where(is_cold == cold, logits, -np.inf)
             top = np.argpartition(-among, size - 1)[:size]
-            if (hits := is_liked[top] & (is_open := among[top] > -np.inf)).any():
-                yield Case(
-                    features[:, top].T, hits / np.sqrt(len(liked)), is_open, strangeness(len(query.profile)), cold
-                )
+            if (found := hits[top] * (is_open := among[top] > -np.inf)).any():
+                yield Case(features[:, top].T, found, is_open, np.array([1, *gates(len(query.profile))]), cold)
 
 
 def fit_softmax(cases: list[Case], mean: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The most probable weights and then strangers' offsets, by damped Newton steps, and their covariance (Laplace)."""
+    """The most probable (3, F) weights and offsets, by damped Newton steps, and their covariance (Laplace)."""
     from threadpoolctl import threadpool_limits
 
     chunks = [
         [np.array(field) for field in zip(*cases[start : start + _CHUNK], strict=True)]
         for start in range(0, len(cases), _CHUNK)
     ]
-    weights, precision, n_hits = mean.copy(), 1 / variances.clip(1e-12), sum(each.hits.sum() for each in cases)
+    weights, precision, n_hits = mean.copy(), 1 / variances.ravel().clip(1e-12), sum(each.hits.sum() for each in cases)
     with threadpool_limits(1):  # the same sums on any number of cores
         for _ in range(30):
-            gradient, curvature = -precision * (weights - mean), np.diag(precision)
-            for features, hits, is_open, shares, _ in chunks:
-                more_gradient, more_curvature = _derivatives(features, hits, is_open, shares, weights)
+            gradient, curvature = -precision * (weights - mean).ravel(), np.diag(precision)
+            for features, hits, is_open, gated, _ in chunks:
+                more_gradient, more_curvature = _derivatives(features, hits, is_open, gated, weights)
                 gradient, curvature = gradient + more_gradient, curvature + more_curvature
             step = np.linalg.solve(curvature, gradient)
-            weights += step / max(1, 2 * np.sqrt(step @ gradient / n_hits))
+            weights += step.reshape(mean.shape) / max(1, 2 * np.sqrt(step @ gradient / n_hits))
             if step @ gradient < 0.1:
                 break
         covariance = np.linalg.inv(curvature)
@@ -129,14 +121,14 @@ def fit_softmax(cases: list[Case], mean: np.ndarray, variances: np.ndarray) -> t
 
 
 def _derivatives(
-    features: np.ndarray, hits: np.ndarray, is_open: np.ndarray, strangeness: np.ndarray, weights: np.ndarray
+    features: np.ndarray, hits: np.ndarray, is_open: np.ndarray, gates: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Of the log-likelihood of n cases: the gradient, and the negative Hessian."""
-    gates, totals = np.column_stack([np.ones(len(hits)), strangeness]), hits.sum(axis=1, keepdims=True)
-    logits = np.where(is_open, (features @ (gates @ weights.reshape(2, -1))[..., None])[..., 0], -np.inf)
+    totals = hits.sum(axis=1, keepdims=True)
+    logits = np.where(is_open, (features @ (gates @ weights)[..., None])[..., 0], -np.inf)
     shares = np.exp(logits - logits.max(axis=1, keepdims=True))
     shares /= shares.sum(axis=1, keepdims=True)
     centred = features - shares[:, None] @ features
     gradients, curvatures = (hits[:, None] @ centred)[:, 0], (centred * (shares * totals)[..., None]).mT @ centred
     blocks = np.tensordot(gates[:, :, None] * gates[:, None], curvatures, (0, 0))
-    return (gates.T @ gradients).ravel(), blocks.transpose(0, 2, 1, 3).reshape(len(weights), -1)
+    return (gates.T @ gradients).ravel(), blocks.transpose(0, 2, 1, 3).reshape(weights.size, -1)

@@ -1,8 +1,9 @@
 """A Bayesian logistic model of interest, with weights for everyone, each user's around them, and a residual per item.
 
-    p = g((w + s d + w_user)' x + e_item),    s = 2 / (2 + the items that the user has rated or clicked)
+    p = g((w + s'd + w_user)' x + e_item)
 
-d is how a stranger's weights differ. `Ranker.fit` fits it to a table, and it is 0 otherwise.
+d holds two offsets of the weights, which `Ranker.fit` fits to a table. A stranger has the first. A user who has rated or
+clicked m items has the second times 1 - log(m) / log(16), or none from 16 items on.
 
 w, each w_user and each e_item have Gaussian posteriors. An impression updates all three by one step of an extended
 Kalman filter, after which they are taken as independent again (the decoupled filter of Gomez-Uribe and Karrer, 2021).
@@ -30,7 +31,7 @@ from mocrb.kernel import kernel, vector_kernel
 from mocrb.storage import Arrays
 
 MAX_LOGIT, MAX_STEP = 12.0, 3.0
-HALF_STRANGER = 2.0  # items
+REGULAR = 16  # items, from which on a user's weights have no offset
 # The steps of a filter that keeps up are uncorrelated. While a user's successive steps correlate by more than the
 # margin, users are drifting, and the process noise grows.
 DRIFT_MARGIN, DRIFT_RATE = 0.05, 0.01
@@ -76,18 +77,21 @@ class LogisticModel(Declared):
         self.personal = np.array(personal, np.int64)  # the features that each user has a weight for
         self.drifting = np.array([features[place].drifts for place in personal], bool)
         self.mean, self.covariance = _shared_prior(features)
-        self.stranger_offsets, self.has_offsets = np.zeros(len(features)), False
+        self.offsets, self.has_offsets = np.zeros((2, len(features))), False
         self.users: dict[int, UserPosterior] = {}
         self.residuals, self.precisions = np.zeros(n_items), np.zeros(n_items)  # the latter is what clicks added
         self.drift = 0.0  # the standard deviation of a weight's change between a user's visits, and DRIFT_FLOOR
 
-    def start_from(self, mean: np.ndarray, covariance: np.ndarray, stranger_offsets: np.ndarray) -> None:
-        self.mean, self.covariance, self.stranger_offsets = mean, covariance, stranger_offsets
-        self.has_offsets = bool(stranger_offsets.any())
+    def start_from(self, mean: np.ndarray, covariance: np.ndarray, offsets: np.ndarray) -> None:
+        self.mean, self.covariance, self.offsets, self.has_offsets = mean, covariance, offsets, bool(offsets.any())
+
+    def shared_weights(self, n_items: float) -> np.ndarray:
+        """(F,) the mean of w + s'd, for a user with that many items. Never write to it."""
+        return self.mean + gates(n_items) @ self.offsets if self.has_offsets and n_items < REGULAR else self.mean
 
     def weights(self, user: int, n_items: float = math.inf) -> np.ndarray:
-        """(F,) the mean of w + s d + w_user, for a user with that many items."""
-        weights = self.mean + strangeness(n_items) * self.stranger_offsets
+        """(F,) the mean of w + s'd + w_user."""
+        weights = self.shared_weights(n_items).copy()
         if user in self.users:
             weights[self.personal] += self.users[user].mean
         return weights
@@ -102,7 +106,7 @@ class LogisticModel(Declared):
         own, residuals, precisions = self.users.get(query.visitor.user, prior.user), self.residuals, self.precisions
         if len(items := query.items) < len(residuals):
             residuals, precisions = residuals.take(items), precisions.take(items)
-        mean = self.mean + strangeness(len(query.profile)) * self.stranger_offsets if self.has_offsets else self.mean
+        mean = self.shared_weights(len(query.profile))
         return _optimistic(mean, self.personal, own, residuals, precisions, prior.item_variance, x, noise, alpha)
 
     def learn(self, query: Query, x: np.ndarray, shown: Impressions, clicks: ClickModel, prior: Prior) -> np.ndarray:
@@ -116,7 +120,7 @@ class LogisticModel(Declared):
             own.covariance.flat[:: len(drifting) + 1] += (self.drift - DRIFT_FLOOR) ** 2 * drifting
         interests, agreement = _update(
             self.mean, self.covariance, self.personal, own, self.residuals, self.precisions, prior.item_variance,
-            self.stranger_offsets, strangeness(len(query.profile)), x, shown.items, shown.ranks, shown.clicks,
+            self.shared_weights(len(query.profile)) - self.mean, x, shown.items, shown.ranks, shown.clicks,
             shown.late, shown.exposures, shown.weight, clicks.persistence, clicks.decay,
         )  # fmt: skip
         if shown.misses_reveal:
@@ -125,7 +129,7 @@ class LogisticModel(Declared):
 
     def dump(self) -> Arrays:
         names, state = np.array(self.names), super().dump() | {"mean": self.mean, "covariance": self.covariance}
-        state["stranger_offsets"] = self.stranger_offsets
+        state["offsets"] = self.offsets
         for field, like in self._prior.user._asdict().items():
             state[f"user_{field}"] = np.reshape(
                 [getattr(each, field) for each in self.users.values()], (-1, *like.shape)
@@ -139,7 +143,7 @@ class LogisticModel(Declared):
         own = _places(saved, "user_features", [self.names[place] for place in self.personal])
         for name, prior in zip(("mean", "covariance"), _shared_prior(self.features), strict=True):
             values[name] = _by_name(saved, name, shared, prior)
-        values["stranger_offsets"] = _by_name(saved, "stranger_offsets", shared, np.zeros(len(self.names)))
+        values["offsets"] = _by_name(saved, "offsets", shared, np.zeros(len(self.names)), len(self.offsets))
         fields = [
             _by_name(saved, f"user_{field}", own, prior, len(users))
             for field, prior in self._prior.user._asdict().items()
@@ -148,13 +152,13 @@ class LogisticModel(Declared):
 
     def load(self, values: dict[str, Any]) -> None:
         super().load(values)
-        self.start_from(values["mean"], values["covariance"], values["stranger_offsets"])
+        self.start_from(values["mean"], values["covariance"], values["offsets"])
         self.users = values["users"]
 
 
-def strangeness(n_items: float) -> float:
-    """s, from 1 for a stranger to 0."""
-    return HALF_STRANGER / (HALF_STRANGER + n_items)
+def gates(n_items: float) -> tuple[float, float]:
+    """s: whether the user is a stranger, and how far they are from being a regular."""
+    return (1.0, 0.0) if not n_items else (0.0, 1 - math.log(min(n_items, REGULAR), REGULAR))
 
 
 def _shared_prior(features: Sequence[Feature]) -> tuple[np.ndarray, np.ndarray]:
@@ -217,8 +221,7 @@ def _update(
     residuals: np.ndarray,
     precisions: np.ndarray,
     item_variance: float,
-    offsets: np.ndarray,
-    stranger: float,
+    offset: np.ndarray,
     features: np.ndarray,
     items: np.ndarray,
     ranks: np.ndarray,
@@ -238,7 +241,7 @@ def _update(
             x[i] = features[i, n]
         for i in range(len(own_x)):
             own_x[i] = x[personal[i]]
-        logit = dot(mean, x) + dot(user.mean, own_x) + residuals[item] + stranger * dot(offsets, x)
+        logit = dot(mean, x) + dot(user.mean, own_x) + residuals[item] + dot(offset, x)
         interests[n] = 1 / (1 + math.exp(-min(max(logit, -MAX_LOGIT), MAX_LOGIT)))
         q, slope = click_if_examined(interests[n], unexamined(exposures[n], decay), persistence)
         examined = (ranks[n] + 1.0) ** -decay

@@ -1,7 +1,7 @@
 """`collaborative`'s model, for any user, any candidates and lists of any length. docs/collaborative.md specifies it.
 
     x = the values of all `BLOCKS`, for this user and item
-    p = g((w + s d + w_user)' x + e_item + exploration * its standard deviation)       see logistic.py
+    p = g((w + s'd + w_user)' x + e_item + exploration * its standard deviation)       see logistic.py
     score = the probability of a click given p and this user's past with the item      see click_model.py
 
 It extends MOU-UCB (Wanigasekara et al., IJCAI 2019), whose x is the predicted aspect rewards alone.
