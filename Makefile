@@ -1,6 +1,7 @@
-PYTHON ?= python3
+# `implicit` and `vowpalwabbit`, which the benchmarks compare with, have no build for a later Python yet.
+PYTHON ?= $(if $(shell python3.14 -V 2>/dev/null),python3.14,python3)
 BIN := .venv/bin
-IS_NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
+IS_NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 14))'
 
 .PHONY: run test lint types benchmark
 
@@ -30,7 +31,7 @@ benchmark: .venv/installed-dev
 .venv/installed: pyproject.toml constraints.txt
 	@if ! { $(BIN)/python $(IS_NEW_ENOUGH) && $(BIN)/pip --version; } >/dev/null 2>&1; then \
 		$(PYTHON) $(IS_NEW_ENOUGH) || { \
-			echo "mocrb needs Python 3.11 or later, which $(PYTHON) is not. Name one: make PYTHON=python3.12" >&2; \
+			echo "mocrb needs Python 3.14 or later, which $(PYTHON) is not. Name one: make PYTHON=python3.14" >&2; \
 			exit 1; }; \
 		$(PYTHON) -m venv --clear .venv; \
 	fi

@@ -25,7 +25,7 @@ def test_an_old_python_is_named_and_its_venv_is_replaced(tmp_path):
     for name, text in (files | {"constraints.txt": ""}).items():
         (tmp_path / name).write_text(text)
         (tmp_path / name).chmod(0o755)
-    assert "needs Python 3.11" in make("old").stderr and not (tmp_path / ".venv/installed").exists()
+    assert "needs Python 3.14" in make("old").stderr and not (tmp_path / ".venv/installed").exists()
     assert make("new").returncode == 0 and not (tmp_path / ".venv/stale").exists()
     (tmp_path / ".venv/installed").unlink()
     assert make("old").returncode == 0  # a sound .venv is kept, whatever Python is the default
