@@ -9,8 +9,8 @@ import pandas as pd
 from mocrb import InputError
 from mocrb.limits import MAX_OBJECTIVES, MAX_SLATE_SIZE, require_at_most
 from mocrb.offline.log import UNKNOWN_USER, Log
-from mocrb.ratings.reading.aspects import NOT_RATINGS
-from mocrb.ratings.reading.column import NO_ID, Column, as_numbers
+from mocrb.ratings.reading.aspects import could_be_ratings, is_named_otherwise
+from mocrb.ratings.reading.column import NO_ID, Column, as_numbers, fixed_for
 from mocrb.ratings.reading.dates import as_timestamps, find_date, read_dates
 from mocrb.ratings.reading.header import key
 from mocrb.ratings.reading.log_options import LogOptions
@@ -27,27 +27,35 @@ USUAL_NAMES = {
     "page": ("page", "pageid", "impression", "impressionid", "request", "requestid", "slate", "slateid"),
 }
 _CLICKS = dict.fromkeys(("true", "yes", "t", "y"), 1.0) | dict.fromkeys(("false", "no", "f", "n"), 0.0)
-_OF_THE_SYSTEM = re.compile(r"\b(features?|affinity|embedding|model|predicted|version|hour|weekday)\b|^score$")
+_OF_THE_SYSTEM = re.compile(r"\b(features?|affinity|embedding|model|version|hour|weekday)\b|^score$")
+_OF_A_VISIT = re.compile(r"\b(dwell|duration|seconds|secs?|minutes|revenue|amount|quantity|qty|bid|cpc)\b")
+_LIKE_A_POSITION = re.compile(r"pos(ition)?\b|rank|slot|\b(place|spot|order|index|idx)$")
 
 
 def read_table(source: Any, options: LogOptions) -> Log:
     named = [getattr(options, f"{role}_column") for role in (*USUAL_NAMES, "user", "item", "date")]
-    table = TextTable.read(source, [*named, *(name for names in USUAL_NAMES.values() for name in names)], options)
+    expected = [*named, *(name for names in USUAL_NAMES.values() for name in names)]
+    table = TextTable.read(source, expected, options, f"name each with {hint('column_names', 'item click ...')}")
     named += [*(options.aspects or ()), *(options.ignore_columns or ())]
     taken = [column.path for name in named if name for column in table.within(name) or [table.column(name)]]
-    item = table.ids(table.required("item", options.item_column, taken).path)
+    item = table.role("item", options.item_column, taken)
     position, click, propensity, page = (_find(table, role, options, taken) for role in USUAL_NAMES)
     user, date = table.role("user", options.user_column, taken), find_date(table, options.date_column, taken)
-    if not (position and click):
-        role = "click" if position else "position"
-        raise InputError(f"{table.name} has no {role} column among {table.names}; say {hint(f'{role}_column')}")
     used = [column.path for column in (item, position, click, propensity, page, user, date) if column]
+    free = table.without(used + taken)
+    needed = {"item": item, "position": position or _has_pages_of_one(page, free), "click": click}
+    if lacking := [role for role, found in needed.items() if not found]:
+        single = f", or, if each row is a page of one item, {hint('ignore_columns')} of any column of pages or places"
+        raise table.lacks(lacking, single * ("position" in lacking))
+    assert item and click
+    item = table.ids(item.path)
     if len(set(used)) < len(used):
         raise InputError(f"{table.name}: one column is named for two purposes among {', '.join(used)}")
     if (nameless := item.among(NO_ID)).any():
         raise table.error(nameless, item, "is no item; each row is an item that was shown")
 
-    positions, users = _positions(table, position), np.full(len(table.rows), UNKNOWN_USER)
+    positions = _positions(table, position) if position else np.zeros(len(table.rows), np.int64)
+    users, clicks = np.full(len(table.rows), UNKNOWN_USER), _clicks(table, click)
     if user:
         user = table.ids(user.path)
         users = np.where(user.among([*NO_ID, *(options.anonymous_users or ())]), UNKNOWN_USER, user.codes)
@@ -55,7 +63,24 @@ def read_table(source: Any, options: LogOptions) -> Log:
     pages = _pages(table, page and table.ids(page.path), dates, users, positions)
     order = np.argsort(pages * MAX_SLATE_SIZE + positions)
     first_rows = order[np.flatnonzero(np.diff(pages[order], prepend=-1))]
-    aspects, rewards = _rewards(table, [each for each in table.columns if each.path not in used + taken], options)
+    owners = {
+        role: column for role, column in {"item": item, "user": user, "page": position and page}.items() if column
+    }
+    aspects, rewards = _rewards(table, free, clicks, owners, options)
+    notes = (
+        []
+        if position
+        else [
+            f"No column holds positions, so each row is a page of one item; if one does, say {hint('position_column')}."
+        ]
+    )
+    others = [
+        each.path for each in free if each.path not in aspects and _may_name_an_aspect(each) and could_be_ratings(each)
+    ]
+    if others and options.aspects is None:
+        notes.append(
+            f"These columns are not read as ratings: {', '.join(others)}. To read some, say {hint('aspects')}."
+        )
     items, shown = pd.factorize(item.codes[order])  # `texts` may hold more, such as the cell of an empty row
     users, visitors = pd.factorize(pd.Series(users[first_rows], dtype="Int64").replace(UNKNOWN_USER, pd.NA))
     return Log(
@@ -65,13 +90,21 @@ def read_table(source: Any, options: LogOptions) -> Log:
         pages=pages[order],
         items=items,
         positions=positions[order],
-        clicks=_clicks(table, click)[order],
+        clicks=clicks[order],
         propensities=_propensities(table, propensity)[order] if propensity else None,
         objectives=aspects,
         rewards=rewards[order],
         users=users,
         dates=as_timestamps(date, dates[first_rows]) if date else None,
+        notes=tuple(note.replace("load_ratings(", "load_log(") for note in notes),
     )
+
+
+def _has_pages_of_one(page: Column | None, free: list[Column]) -> bool:
+    """No page has two rows, and no column may hold positions under an unusual name."""
+    if page and pd.Index(page.codes).has_duplicates:
+        return False
+    return not any(_LIKE_A_POSITION.search(each.words) and (each.numbers <= 1).sum() > 1 for each in free)
 
 
 def _find(table: TextTable, role: str, options: LogOptions, taken: list[str]) -> Column | None:
@@ -137,7 +170,9 @@ def _pages(
     return pages[codes]
 
 
-def _rewards(table: TextTable, free: list[Column], options: LogOptions) -> tuple[tuple[str, ...], np.ndarray]:
+def _rewards(
+    table: TextTable, free: list[Column], clicks: np.ndarray, owners: dict[str, Column], options: LogOptions
+) -> tuple[tuple[str, ...], np.ndarray]:
     stated = dict(options.aspect_scales or {})
     every = stated.pop(EVERY_ASPECT, options.scale)
     stated = {table.column(name).path: scale for name, scale in stated.items()}
@@ -146,11 +181,11 @@ def _rewards(table: TextTable, free: list[Column], options: LogOptions) -> tuple
     else:
         named = (each for each in free if each.path in stated or _may_name_an_aspect(each))
         found = (Stars.of(column, options.not_rated) for column in named)
-        aspects = [each for each in found if each.column.path in stated or _holds_ratings(each, every)]
+        aspects = [each for each in found if each.column.path in stated or _holds_ratings(each, every, clicks, owners)]
     require_at_most(len(aspects), MAX_OBJECTIVES, f"aspects in {table.name}")
 
     rewards = np.full((len(table.rows), len(aspects)), np.nan)
-    guessed: dict[Scale, np.ndarray] = {}  # each row's highest rating on that scale
+    guessed: dict[Scale, list[int]] = {}  # the aspects that seem to share each scale
     for number, stars in enumerate(aspects):
         given = stated.get(stars.column.path, every)
         if given or not np.isnan(stars.values).all():
@@ -158,22 +193,27 @@ def _rewards(table: TextTable, free: list[Column], options: LogOptions) -> tuple
             values = stars.checked(table, scale, bool(given), "scale")
             rewards[:, number] = to_unit(values, scale)
             if not given:
-                guessed[scale] = np.fmax(guessed.get(scale, np.nan), values)
-    for scale, values in guessed.items():
-        require_top_reached(table, values, scale, "scale")
+                guessed.setdefault(scale, []).append(number)
+    for scale, numbers in guessed.items():
+        require_top_reached(
+            table, aspects[numbers[0]], np.array([aspects[n].rated(scale) for n in numbers]), scale, "scale"
+        )
     return tuple(stars.column.path for stars in aspects), rewards
 
 
 def _may_name_an_aspect(column: Column) -> bool:
-    return bool(column.name) and not (NOT_RATINGS.search(column.words) or _OF_THE_SYSTEM.search(column.words))
+    return bool(column.name) and not (is_named_otherwise(column) or _OF_THE_SYSTEM.search(column.words))
 
 
-def _holds_ratings(stars: Stars, scale: Scale | None) -> bool:
-    """Stars up to 5 or 10, shares up to 1, or numbers on the stated scale; not a flag, or a code of a few values."""
-    values = stars.values[~np.isnan(stars.values)]
-    if len(values) <= stars.unreadable.sum():
+def _holds_ratings(stars: Stars, scale: Scale | None, clicks: np.ndarray, owners: dict[str, Column]) -> bool:
+    """A visitor's stars or shares: they come after clicks alone, or are named as ratings. A context is on every row."""
+    values, given, words = stars.values[~np.isnan(stars.values)], stars.values > 0, stars.column.words
+    if len(values) <= stars.unreadable.sum() or not given.any() or _OF_A_VISIT.search(words):
         return False
-    high = np.quantile(values, 0.95, method="higher")  # a slip of the keyboard is an error, and hides no column
-    if scale:
-        return bool(high <= scale[1])
-    return bool(stars.out_of is not None or 3 < high <= 10 or (high <= 1 and (values % 1).any()))
+    after_clicks = (
+        10 * given[~clicks].sum() * clicks.sum() < given[clicks].sum() * (~clicks).sum()
+    )  # ten times as often
+    named = re.search(r"\b(rating|reward)s?\b", words) and not fixed_for(stars.values, owners)
+    high = np.quantile(stars.values[given], 0.95, method="higher")  # a slip of the keyboard hides no column
+    usual = stars.out_of is not None or 3 < high <= 10 or (high <= 1 and (values % 1).any())
+    return bool((after_clicks or named) and (high <= scale[1] if scale else usual))

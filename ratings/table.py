@@ -51,6 +51,7 @@ class Ratings:
     :param anonymous: (users,) bool, true for the author of a row under a shared label, who is never scored; or None
     :param user_attributes: numbers that describe the users, or None
     :param item_attributes: numbers that describe the items, or None
+    :param implicit: whether the table has no stars, and every row is a like: 1 on a scale of 0 to 1
     :param simulated: whether the ratings are made up
     :param notes: the lines of `summary` that say what reading did
     :param dropped: by reason, the number of rows that reading left out
@@ -75,6 +76,7 @@ class Ratings:
     anonymous: np.ndarray | None = field(default=None, repr=False)
     user_attributes: Attributes | None = field(default=None, repr=False)
     item_attributes: Attributes | None = field(default=None, repr=False)
+    implicit: bool = False
     simulated: bool = False
     notes: tuple[str, ...] = field(default=(), repr=False)
     dropped: Mapping[str, int] = field(default_factory=dict, repr=False)

@@ -8,6 +8,7 @@ import pandas as pd
 from mocrb.ratings import load_ratings
 
 INPUTS = Path(__file__).parent / "ratings" / "reading" / "inputs"
+ORDINARY = INPUTS / "ordinary"  # in the forms of published tables; most have the counts of its own `base.csv`
 CLEAN = """user,item,overall,food,view,date
 007,a,5,4.5,5,2024-01-13
 7,a,2,,1,2024-02-01
@@ -33,3 +34,7 @@ def believable(n=600, top=5, seed=0):
 
 def base():
     return pd.read_csv(INPUTS / "base.csv")
+
+
+def counts(ratings):
+    return len(ratings), len(ratings.user_ids), len(ratings.item_ids)

@@ -94,6 +94,8 @@ def _review(item: Any, values: Any, objectives: Sequence[str]) -> list[float | N
 
 
 def _plain(value: Any) -> float | str | None:
+    if isinstance(value, list | tuple | set | np.ndarray):  # as a table's cell spells a list
+        return "|".join(sorted(map(id_of, value))) or "[]"
     if isinstance(value, numbers.Real):
         return None if math.isnan(number := as_float(value)) else number
     return id_of(value) or None

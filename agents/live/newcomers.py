@@ -10,6 +10,7 @@ import numpy as np
 from mocrb import InputError, Problem
 from mocrb.agents.live.arguments import Facts, id_of
 from mocrb.problem import Scaling
+from mocrb.ratings.reading.categories import values_of
 
 
 def attribute_names(problem: Problem) -> tuple[str, ...]:
@@ -50,9 +51,9 @@ def _describe(context: np.ndarray, scaling: Scaling | None, known: Mapping[str, 
         raise InputError(f"this ranker has no {side} attributes, so it cannot take {next(iter(known))!r}")
     raw: dict[str, float] = {}
     for name, value in ((name.lower(), value) for name, value in known.items()):
-        if categories := [each for each in scaling.names if each.startswith(f"{name}=")]:
-            chosen = f"{name}={id_of(value).lower()}"
-            raw |= {each: math.nan if value is None else float(each == chosen) for each in categories}
+        if categories := [each.removeprefix(f"{name}=") for each in scaling.names if each.startswith(f"{name}=")]:
+            chosen = values_of(id_of(value).lower(), categories)
+            raw |= {f"{name}={each}": math.nan if value is None else float(each in chosen) for each in categories}
         elif name not in scaling.names:
             raise InputError(f"there is no feature {name!r}; the features are {', '.join(scaling.names)}")
         elif value is not None and not (isinstance(value, float) and math.isfinite(value)):

@@ -18,7 +18,7 @@ from mocrb.ratings.table import to_unit
 
 _COLUMNS = ("user_column", "item_column", "overall_column", "date_column")
 _REMEMBERED = (*_COLUMNS, "aspect_column", "score_column", "not_rated", "date_order", "anonymous_users")
-_OF_FILES = ("separator", "encoding", "column_names")
+_OF_FILES = ("separator", "encoding", "column_names", "item_attribute_columns")
 
 
 class AddedRatings(NamedTuple):
@@ -44,10 +44,14 @@ class TableForm:
     @classmethod
     def of(cls, ratings: Ratings, options: Mapping[str, Any]) -> Self:
         checked = TableOptions.of("load_ratings", **options)
-        kept = {name: value for name in _REMEMBERED + _OF_FILES if (value := getattr(checked, name)) is not None}
+        kept = {name: value for name in (*_REMEMBERED, *_OF_FILES) if (value := getattr(checked, name)) is not None}
         scales = {"scale": ratings.scale, "aspect_scales": ratings.aspect_scales}
-        liked_above, unread = to_unit(ratings.click_threshold, ratings.scale), ratings.unread
-        return cls(float(liked_above), kept | scales, ratings.simulated, (*unread, *(checked.ignore_columns or ())))
+        unread = [*ratings.unread, *(checked.ignore_columns or ())]
+        if ratings.implicit:  # later rows need no count
+            kept["implicit"] = True
+            unread += [kept.pop("overall_column")] if checked.overall_column else []
+        liked_above = float(to_unit(ratings.click_threshold, ratings.scale))
+        return cls(liked_above, kept | scales, ratings.simulated, tuple(unread))
 
     @classmethod
     def guessed(cls, problem: Problem) -> Self:
@@ -65,7 +69,13 @@ class TableForm:
             raise InputError(
                 f"{ratings.name} rates {min(unknown)!r}; this ranker's aspects are {', '.join(objectives)}"
             )
-        self._require_no_misspelt_aspect(ratings, objectives)
+        strays = [name for name in ratings.unread if key(name) not in map(key, self.unread)]
+        if strays and ratings.implicit and not given.get("implicit"):
+            raise InputError(
+                f"{strays[0]!r} may hold ratings, but every row is a like to this ranker. "
+                f"If these rows are likes too, say add_ratings(..., ignore_columns=[{strays[0]!r}])"
+            )
+        _require_no_misspelt_aspect(ratings, objectives, [] if ratings.implicit else strays)
         users, overall = np.array(ids_of(ratings.user_ids, "users"), object), ratings.unit_overall
         if ratings.anonymous is not None:
             users[ratings.anonymous] = ""
@@ -85,25 +95,10 @@ class TableForm:
         from mocrb.ratings.reading.text_table import TextTable
 
         column = self.options.get("item_column")
-        table = TextTable.read(source, [column, "id"], FileOptions(encoding=self.options.get("encoding")))
-        ids, facts = read_facts(table, "item", column, names)
+        file = FileOptions(*map(self.options.get, ("separator", "encoding", "item_attribute_columns")))
+        ids, facts = read_facts(TextTable.read(source, [column, "id"], file), "item", column, names, self.unread)
         rows = (dict(zip(facts.names, row, strict=True)) for row in facts.values.tolist())
         return facts_of(dict(zip(ids, rows, strict=True)), "items")
-
-    def _require_no_misspelt_aspect(self, ratings: Ratings, objectives: Sequence[str]) -> None:
-        """The overall rating would silently stand in for that aspect."""
-        whole = {
-            key(name)
-            for name, gaps in zip(ratings.objectives, np.isnan(ratings.aspects).T, strict=True)
-            if not gaps.any()
-        }
-        lacking = [name for name in objectives if key(name) not in whole]
-        strays = [name for name in ratings.unread if key(name) not in map(key, self.unread)]
-        if strays and lacking:
-            raise InputError(
-                f"{strays[0]!r} holds numbers but is not an aspect here, and a review lacks {', '.join(lacking)}. "
-                f"Correct its name, or say add_ratings(..., ignore_columns=[{strays[0]!r}])"
-            )
 
     def _load(self, source: Any, objectives: Sequence[str], given: Mapping[str, Any]) -> Ratings:
         import pandas as pd
@@ -115,13 +110,24 @@ class TableForm:
             if not all(isinstance(row, Mapping) for row in rows):
                 raise InputError("a review is a mapping, such as {'user': 'ada', 'item': 'Alpina', 'overall': 5}")
             source = pd.DataFrame(rows, dtype=object)
-        options = self.options | {"aspects": objectives}
+        options = {"implicit": False} | self.options | {"aspects": objectives}
         if isinstance(source, pd.DataFrame):  # it may leave aspects out, and name its columns in the usual way
             options = _for_columns(options, source)
         return load_ratings(source, **_for_aspects(options | dict(given)))
 
     def dump(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
+
+
+def _require_no_misspelt_aspect(ratings: Ratings, objectives: Sequence[str], strays: Sequence[str]) -> None:
+    """The overall rating would silently stand in for that aspect."""
+    gaps = np.isnan(ratings.aspects).any(axis=0)
+    whole = {key(name) for name, has_gaps in zip(ratings.objectives, gaps, strict=True) if not has_gaps}
+    if strays and (lacking := [name for name in objectives if key(name) not in whole]):
+        raise InputError(
+            f"{strays[0]!r} holds numbers but is not an aspect here, and a review lacks {', '.join(lacking)}. "
+            f"Correct its name, or say add_ratings(..., ignore_columns=[{strays[0]!r}])"
+        )
 
 
 def _for_columns(options: dict[str, Any], frame: Any) -> dict[str, Any]:

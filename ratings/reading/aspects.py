@@ -1,68 +1,67 @@
-"""Guessing which columns are aspect ratings, and whether they share the overall rating's scale."""
+"""Which columns are aspect ratings, and whether they share the overall rating's scale."""
 
 import re
 
 import numpy as np
-import pandas as pd
 
-from mocrb.ratings.reading.column import Column
+from mocrb import InputError
+from mocrb.ratings.reading.column import Column, fixed_for
+from mocrb.ratings.reading.options import hint
 from mocrb.ratings.reading.scale import ENOUGH, USUAL_TOPS, guess_scale
 from mocrb.ratings.reading.stars import Reviews, Stars
 from mocrb.ratings.table import Scale
 
-NOT_RATINGS = re.compile(
-    r"\b(id|index|row|unnamed|n|no|nr|num|number|count|counter|total|votes?|helpful|likes|readers?|reviews|visits?"
+_NOT_RATINGS = re.compile(
+    r"\b(n|num|number|count|avg|average|mean|predicted)\b|^(?!.*(rating|score)).*"
+    r"\b(id|index|row|unnamed|no|nr|counter|total|votes?|helpful|likes|readers?|reviews|visits?"
     r"|price|cost|stars|class|nights?|days?|month|year|age|guests|adults|children|floor|rank|time|timestamp|date)\b"
+)
+_USUAL_ASPECTS = re.compile(
+    r"\b(value|rooms?|location|cleanliness|service|staff|comfort|view|food|ambi[ae]nce|atmosphere|quality"
+    r"|taste|aroma|look|appearance|palate|story|acting)\b"
 )
 FEW = 5  # rows: a coin falls the same way this often once in 32 times, which is grounds for doubt
 SLIPS = 0.05  # of a column's cells; with more off a scale, they are not mistakes
-FOLLOWS = 0.2  # a correlation: half that of the weakest real aspect, location
+FOLLOWS = 0.3  # a correlation: the weakest real aspect, location, has 0.42
 
 
 def why_no_aspect(stars: Stars, reviews: Reviews) -> str | None:
-    """Why a column is left out, or None for an aspect. One that could be either stops the reading."""
-    column, scale, values = stars.column, reviews.scale, stars.rated(reviews.scale)
-    known = ~np.isnan(values)
-    if not column.name or not known.any() or 2 * stars.unreadable.sum() > (~column.missing).sum():
+    """Why a column is left out. None if it follows the overall rating, or if its name says that it is a rating."""
+    column, (low, top), values = stars.column, reviews.scale, stars.rated(reviews.scale)
+    known, off = values[~np.isnan(values)], stars.share_off(reviews.scale)
+    if not column.name or not len(known) or 2 * stars.unreadable.sum() > (~column.missing).sum():
         return "no name" if not column.name else "text" if stars.unreadable.any() else "no ratings"
-    for side, owner in (("user", reviews.user), ("item", reviews.item)):
-        steps = pd.Series(values[known]).groupby(owner.codes[known], sort=False).diff().dropna()
-        if len(steps) >= ENOUGH and (steps.eq(0).all() or steps.eq(1).all()):
-            return "a counter" if steps.any() else f"fixed for each {side}"
-    suspect = _named_otherwise(column)
-    off, (correlation, error) = stars.share_off(scale), reviews.agreement(values)
-    follows = correlation > max(error, FOLLOWS)
-    if (suspect and off > SLIPS) or (off > 0.5 and np.nanmax(np.abs(values)) > max(USUAL_TOPS[-1], 2 * scale[1])):
+    if column.kind == "aspect":
+        return None
+    if off > 0.5 and np.abs(known).max() > max(USUAL_TOPS[-1], 2 * top):
         return "not on the scale"
-    if stars.worded and (np.isclose(correlation, 1) or (correlation < FOLLOWS / 2 and error < 0.5)):
-        return "labels"  # of the overall rating, or of something else altogether
-    if (stars.worded or column.parent != reviews.overall.column.parent) and (suspect or off > SLIPS) and not follows:
-        return "a detail of the review"
-    if suspect:
-        raise reviews.ambiguous(stars, "its name suggests otherwise")
-    if not follows and (off > SLIPS or (_smaller_top(values, scale) and not reviews.scale_is_stated)):
-        raise reviews.ambiguous(stars, "too few rows tell its scale, or that it follows the overall", "aspect_scales")
-    return None
+    if is_named_otherwise(column):
+        return "its name suggests otherwise"
+    if owner := fixed_for(values, {"user": reviews.user, "item": reviews.item}):
+        return f"fixed for each {owner}"
+    # A code such as 99 would hide how the other cells agree.
+    on_scale = [np.where((values >= low) & (values <= top), values, np.nan)] if 0 < off < 0.5 else []
+    correlation, by_chance = max(map(reviews.agreement, [values, *on_scale]))
+    if stars.worded and np.isclose(correlation, 1) and len(known) >= ENOUGH:
+        return "the overall rating in words"
+    # A survey's `location` may be a code, so a usual name counts only where the rows do not speak against it.
+    usual = _USUAL_ASPECTS.search(column.words) and (len(known) < 2 * ENOUGH or correlation > FOLLOWS / 1.5)
+    if (usual and off <= 0.5) or ("rating" in column.words and off <= SLIPS):
+        return None
+    if correlation <= max(by_chance, FOLLOWS):
+        return "not shown to follow the overall rating"
+    return "a flag" if len(np.unique(known)) <= 2 < top - low and np.ptp(known) == 1 else None
 
 
 def could_be_ratings(column: Column) -> bool:
     """Going by its name and its first distinct cells."""
     texts = column.texts[:1000]
     values = Stars.of(Column(column.name, np.arange(len(texts)), texts), None).values
-    return not _named_otherwise(column) and bool((np.abs(values) <= USUAL_TOPS[-1]).any())
+    return not is_named_otherwise(column) and bool((np.abs(values) <= USUAL_TOPS[-1]).any())
 
 
-def _named_otherwise(column: Column) -> bool:
-    return bool(NOT_RATINGS.search(column.words)) and not re.search("rating|score", column.words)
-
-
-def require_all_to_follow(aspects: list[Stars], reviews: Reviews) -> None:
-    """Where one aspect surely follows the overall rating and another does not at all, that one may count something."""
-    agreements = [reviews.agreement(stars.rated(reviews.scale)) for stars in aspects]
-    if any(correlation - error > 1.5 * FOLLOWS for correlation, error in agreements):
-        for stars, (correlation, error) in zip(aspects, agreements, strict=True):
-            if correlation < min(error, FOLLOWS / 2) and error < 0.5:  # a wider error hides even a real aspect's
-                raise reviews.ambiguous(stars, "unlike the others, it does not follow the overall rating")
+def is_named_otherwise(column: Column) -> bool:
+    return bool(_NOT_RATINGS.search(column.words))
 
 
 def aspect_scale(stars: Stars, reviews: Reviews) -> Scale:
@@ -81,7 +80,10 @@ def aspect_scale(stars: Stars, reviews: Reviews) -> Scale:
         piled_up or (high <= (low + top) / 2 and len(known) >= 2.5 * ENOUGH)
     )
     if (smaller and n_above >= FEW) if stated else (smaller or stops_short):
-        raise reviews.ambiguous(stars, f"it ends at {high:g}, with too few rows to tell its scale", "aspect_scales")
+        raise InputError(
+            f"{reviews.table.name}: {stars.column.path!r} ends at {high:g}, with too few rows to tell its scale; "
+            f"say {stars.scale_hint('aspect_scales')}, or {hint('ignore_columns')}"
+        )
     return low, top
 
 

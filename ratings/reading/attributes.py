@@ -2,18 +2,22 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from mocrb import InputError
 from mocrb.limits import MAX_ATTRIBUTES, require_at_most
-from mocrb.ratings.reading.column import NO_ID, Column
-from mocrb.ratings.reading.options import hint
+from mocrb.ratings.reading.categories import parts_of, values_of
+from mocrb.ratings.reading.column import NO_ID, Column, as_amounts
+from mocrb.ratings.reading.header import USUAL_NAMES, key
+from mocrb.ratings.reading.options import all_of, hint
 from mocrb.ratings.reading.text_table import TextTable
 from mocrb.ratings.table import Attributes
 
-MAX_CATEGORIES = 12  # per column: the commonest values
+MAX_CATEGORIES, MAX_LISTED = 12, 32  # per column: the commonest values, where a cell holds one or a list
+_CODE_NAME = re.compile(r"\b(zip|postal|plz|id|isbn\d*|ean\d*|upc|gtin|sku|asin|phone)\b|(code|dbid)\b")
 
 
 def read_attributes(
@@ -24,95 +28,106 @@ def read_attributes(
     table, own = _by_id(table, side, id_name, unread)
     rows = pd.Index(own.texts[own.codes]).get_indexer(pd.Index(ids))
     if (rows < 0).all():
-        raise InputError(
-            f"{table.name}: no {side} in {own.name!r} has ratings; "
-            f"its ids look like {own.cell(0)!r}, theirs like {ids[0]!r}"
-        )
+        samples = f"its ids look like {own.cell(0)!r}, theirs like {ids[0]!r}"
+        raise InputError(f"{table.name}: no {side} in {own.name!r} has ratings; {samples}")
 
-    features: dict[str, np.ndarray] = {}
-    ignored = []
-    for column in (column for column in table.columns if column.path != own.path):
-        encoded = _encode(table, column) if column.name and column.path not in unread else {}
-        features |= encoded
-        ignored += [] if encoded else [column.path or "a column"]
+    read = [column for column in table.without([own.path, *unread]) if column.name]
+    encoded = dict(zip(read, all_of(partial(_encode, table, column) for column in read), strict=True))
+    features = {name: values for each in encoded.values() for name, values in each.items()}
     if not features:
         raise InputError(f"{table.name} has no column of numbers or of repeated categories among {table.names}")
     require_at_most(len(features), MAX_ATTRIBUTES, f"numbers and categories in {table.name}")
     values = np.where((rows >= 0)[:, None], np.column_stack(list(features.values()))[rows], np.nan)
+    gaps = {
+        column: np.isnan(next(iter(each.values()))[rows[rows >= 0]]).sum() for column, each in encoded.items() if each
+    }
+    unknown = ", ".join(f"{column.path} for {count:,}" for column, count in gaps.items() if count)
+    ignored = ", ".join(column.path or "a column" for column in table.without([own.path]) if column not in gaps)
     note = f"{side} attributes: {', '.join(features)}; known for {(rows >= 0).sum():,} of {len(ids):,} {side}s"
-    return Attributes(tuple(features), values), note + (f"; ignored: {', '.join(ignored)}" if ignored else "")
+    note += f"; unknown: {unknown}" * bool(unknown) + f"; ignored: {ignored}" * bool(ignored)
+    return Attributes(tuple(features), values), note
 
 
-def read_facts(table: TextTable, side: str, id_name: str | None, names: Sequence[str]) -> tuple[list[str], Attributes]:
+def read_facts(
+    table: TextTable, side: str, id_name: str | None, names: Sequence[str], unread: Sequence[str]
+) -> tuple[list[str], Attributes]:
     """A table's ids, and what it has of the `names` that `read_attributes` gave an earlier table."""
-    table, own = _by_id(table, side, id_name, [])
+    table, own = _by_id(table, side, id_name, unread)
     features: dict[str, np.ndarray] = {}
     for column in table.columns:
         path = column.path.lower()
-        if values := [name.removeprefix(f"{path}=") for name in names if name.startswith(f"{path}=")]:
-            features |= _categories(column, values)
+        if known := [name.removeprefix(f"{path}=") for name in names if name.startswith(f"{path}=")]:
+            split = str.split if column.kind == "token_seq" else partial(values_of, known=known)
+            features |= _indicators(column, column.texts.str.lower().map(split).explode(), known)
         elif path in names:
-            features[path] = _plain_numbers(table, column)
+            features[path] = _plain_numbers(
+                table, column, as_amounts(column.texts)[column.codes], "leave the column out"
+            )
     if names and not features:
         raise InputError(f"{table.name} has none of the attributes {', '.join(names)} among {table.names}")
     values_by_name = np.reshape(list(features.values()), (len(features), len(own.codes)))
     return own.texts[own.codes].tolist(), Attributes(tuple(features), values_by_name.T)
 
 
-def _by_id(table: TextTable, side: str, id_name: str | None, unread: list[str]) -> tuple[TextTable, Column]:
+def _by_id(table: TextTable, side: str, id_name: str | None, unread: Sequence[str]) -> tuple[TextTable, Column]:
     """The rows that have an id, and their ids."""
-    own = (id_name and table.find(id_name)) or table.role(side, None, unread) or table.find("id")
-    own = own or table.required(side, id_name)
+    usual = [each for each in table.without(unread) if key(each.path) in USUAL_NAMES[side]]
+    usual = [each for each in usual if key(each.path).endswith("id")] or usual  # beside `hotel_id`, `hotel` is a name
+    own = (table.find(id_name) if id_name else None) or (usual[0] if len(usual) == 1 else None)
+    if not (own := own or (None if usual else table.role(side, None, unread) or table.find("id"))):
+        raise InputError(f"{table.name} has no sure column of ids among {table.names}; call it {side}_id in a header")
     if not (with_id := ~own.among(NO_ID)).any():
         raise InputError(f"{table.name}: {own.path!r} holds no ids")
     table = table.at(with_id)
     own = table.ids(own.path)
-    repeated = pd.Series(own.codes).duplicated().to_numpy()
-    if repeated.any():
+    if (repeated := pd.Series(own.codes).duplicated().to_numpy()).any():
         raise table.error(repeated, own, f"appears twice; keep one row per {side}")
     return table, own
 
 
 def _encode(table: TextTable, column: Column) -> dict[str, np.ndarray]:
-    given = ~column.missing
-    if column.kind.startswith("token"):
+    numbers = as_amounts(column.texts)[column.codes]
+    words = np.isnan(numbers) & ~column.missing & ~column.matches(r"\W*\d+[.,]\d{3}\W*")  # which is only unclear
+    if column.kind.startswith("token") or 2 * words.sum() >= (~column.missing).sum() or _are_codes(column, words):
         return _categories(column)
-    words = np.isnan(_amounts(column).numbers) & given
-    if 2 * words.sum() >= given.sum() or (words.any() and _are_codes(column, words)):
-        return _categories(column)
-    return {column.path.lower(): _plain_numbers(table, column)}
+    return {column.path.lower(): _plain_numbers(table, column, numbers, f"say {hint('ignore_columns')}")}
 
 
-def _amounts(column: Column) -> Column:
-    return Column(column.name, column.codes, column.texts.str.replace(r"[\s$€£¥%]", "", regex=True))
-
-
-def _plain_numbers(table: TextTable, column: Column) -> np.ndarray:
-    words = np.isnan((amounts := _amounts(column)).numbers) & ~column.missing
-    thousands = amounts.matches(r"-?[1-9]\d{0,2},\d{3}")
-    decimals = amounts.matches(r"(?s).*,.*") & ~thousands
-    if (unclear := words | (thousands & ~decimals.any())).any():
-        ways = f"write it without words or thousands separators, or say {hint('ignore_columns')}"
-        raise table.error(unclear, column, f"is not a plain number; {ways}")
-    return amounts.numbers
+def _plain_numbers(table: TextTable, column: Column, numbers: np.ndarray, way: str) -> np.ndarray:
+    if (bad := np.isnan(numbers) & ~column.missing).any():
+        raise table.error(bad, column, f"is not a plain number; write it without words or thousands marks, or {way}")
+    return numbers
 
 
 def _are_codes(column: Column, words: np.ndarray) -> bool:
-    """Whether numbers with a few `words` among them are postcodes or the like: by name, or by their even length."""
-    if re.search(r"\b(zip|postal|post|plz|id)\b|code\b", column.words):
-        return True
+    """Whether numbers are postcodes, ISBNs or the like: by name, or by a few `words` that are spelled as they are."""
     numbers = column.texts[np.unique(column.codes[~words & ~column.missing])]
-    even = numbers.str.fullmatch(r"\d{4,}").all() and numbers.str.len().nunique() == 1
-    return bool(even and column.matches(r"(?=.*\d)[A-Z\d -]+")[words].all())
+    alike = numbers.str.fullmatch(r"\d{4,}").all() and (numbers.str.len().nunique() == 1 or min(map(len, numbers)) > 7)
+    odd_ones = alike and words.any() and column.matches(r"(?=.*\d)[A-Z\d -]+")[words].all()
+    return bool(_CODE_NAME.search(column.words) or odd_ones)
 
 
-def _categories(column: Column, wanted: Sequence[str] = ()) -> dict[str, np.ndarray]:
-    """A 0/1 column for each `wanted` value, or else the commonest. A `token_seq` cell holds several, between spaces."""
-    given, texts = ~column.missing, column.texts.str.lower()
-    values = texts.str.split().map(set).explode() if column.kind == "token_seq" else texts  # indexed by code
-    rows = np.bincount(column.codes[given], minlength=len(texts))[values.index]
-    counts = pd.Series(rows).groupby(values.to_numpy()).sum().sort_values(ascending=False, kind="stable")
-    return {
-        f"{column.path.lower()}={value}": np.where(given, np.isin(column.codes, values.index[values == value]), np.nan)
-        for value in wanted or counts[counts > 1].index[:MAX_CATEGORIES]
-    }
+def _categories(column: Column) -> dict[str, np.ndarray]:
+    """A 0/1 column for each of the commonest values. There is none for names and titles, which seldom repeat."""
+    texts = column.texts.str.lower()
+    values = texts.map(str.split if column.kind == "token_seq" else parts_of).explode().dropna()  # indexed by code
+    # A value of a list may come first or later, which the parts of "Paris, France" do not.
+    moves = values[~values.index.duplicated()].isin(values[values.index.duplicated()]).any()
+    listed = column.kind == "token_seq" or moves or texts.str.contains(r"\||^\[.*\]$").any()
+    values = values if listed else texts
+    rows = np.bincount(column.codes[_given(column)], minlength=len(texts))
+    pairs = pd.DataFrame({"code": values.index, "value": values.to_numpy(), "rows": rows[values.index]})
+    counts = pairs.drop_duplicates().groupby("value")["rows"].sum().sort_values(ascending=False, kind="stable")
+    if column.missing.all() or (not column.kind and 2 * counts[counts > 1].sum() < counts.sum()):
+        return {}
+    return _indicators(column, values, list(counts[counts > 1].index[: MAX_LISTED if listed else MAX_CATEGORIES]))
+
+
+def _given(column: Column) -> np.ndarray:
+    """Among categories, "none" is one."""
+    return ~column.missing | column.matches("(?i)none")
+
+
+def _indicators(column: Column, values: pd.Series, wanted: Sequence[str]) -> dict[str, np.ndarray]:
+    given, path = _given(column), column.path.lower()
+    return {f"{path}={v}": np.where(given, np.isin(column.codes, values.index[values == v]), np.nan) for v in wanted}

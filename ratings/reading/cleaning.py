@@ -9,10 +9,11 @@ import pandas as pd
 from mocrb import InputError
 from mocrb.ratings.reading.aspects import could_be_ratings
 from mocrb.ratings.reading.column import Column
-from mocrb.ratings.reading.dates import as_timestamps, require_no_other_date
+from mocrb.ratings.reading.dates import as_timestamps, holds_dates, parse_dates
 from mocrb.ratings.reading.header import key
+from mocrb.ratings.reading.implicit import RATING_NAME
 from mocrb.ratings.reading.layout import Layout, find_layout
-from mocrb.ratings.reading.options import TableOptions
+from mocrb.ratings.reading.options import TableOptions, hint
 from mocrb.ratings.reading.rating_columns import RatingColumns, read_rating_columns
 from mocrb.ratings.reading.text_table import TextTable
 from mocrb.ratings.table import Ratings
@@ -38,6 +39,10 @@ def clean(table: TextTable, options: TableOptions, to_ignore: Sequence[str] = ()
         *layout.notes,
         *(f"dropped: {n:,} rows {why}" for why, n in dropped.items()),
     ]
+    unused = [each for each in layout.free if each not in (*rated.columns, layout.date)]
+    unread = [
+        each for each in unused if (RATING_NAME.search(each.words) if layout.implicit else could_be_ratings(each))
+    ]
     return Ratings(
         name=table.name,
         users=users,
@@ -55,7 +60,8 @@ def clean(table: TextTable, options: TableOptions, to_ignore: Sequence[str] = ()
         anonymous=anonymous,
         notes=(*notes, *_about_rows(layout, rated, kept)),
         dropped=dropped,
-        unread=tuple(each.path for each in layout.free if each not in rated.columns and could_be_ratings(each)),
+        unread=tuple(each.path for each in unread),
+        implicit=layout.implicit,
     )
 
 
@@ -71,17 +77,27 @@ def _kept_rows(layout: Layout, rated: RatingColumns, pairs: np.ndarray) -> np.nd
     """Each pair's latest row with an overall rating, in the order of the pairs. Of equal dates, the lower is later."""
     stars, rows = rated.values, np.flatnonzero(~np.isnan(rated.values[:, 0]))
     if not len(rows):
-        raise InputError(f"{layout.table.name}: no row has a user, an item and an overall rating")
+        raise InputError(f"{layout.table.name}: no row has a user, an item and {_needed(layout)}")
 
     def latest(dates: np.ndarray) -> np.ndarray:
         latest_first = rows[np.argsort(dates[rows], kind="stable")][::-1]
         return latest_first[np.unique(pairs[latest_first], return_index=True)[1]]
 
     kept = latest(layout.dates)
-    if not layout.date and len(kept) < len(rows):
-        unused = [column for column in layout.free if column not in rated.columns]
-        require_no_other_date(layout.table, unused, lambda by: np.array_equal(stars[latest(by)], stars[kept], True))
+    for column in filter(holds_dates, layout.free if not layout.date and len(kept) < len(rows) else ()):
+        dates = np.fmax(
+            column.numbers, parse_dates(column.texts.where(column.texts.str.contains(r"\D"), ""))[column.codes]
+        )
+        if not np.array_equal(stars[latest(np.nan_to_num(dates, nan=-np.inf))], stars[kept], equal_nan=True):
+            raise InputError(
+                f"{layout.table.name}: some users rated an item twice, and {column.path!r} may say which came later. "
+                f"Say {hint('date_column')}, or {hint('ignore_columns')} to keep the lower row"
+            )
     return kept
+
+
+def _needed(layout: Layout) -> str:
+    return "a count above 0" if layout.implicit else "an overall rating"
 
 
 def _objectives(aspects: list[Column]) -> tuple[str, ...]:
@@ -95,10 +111,14 @@ def _about_columns(layout: Layout, rated: RatingColumns) -> list[str]:
     aspects = [column.path for column in rated.columns[1:]]
     others = [column.path for column in layout.table.columns if column.path not in (*roles.values(), *aspects)]
     ignored = [f"{path or 'a column'} ({rated.ignored.get(path, 'not chosen')})" for path in others]
+    if layout.implicit:
+        roles["overall"] = "every row is a like" + f", whatever its {roles['overall']}" * bool(roles["overall"])
+    ways = f"list all the aspects with {hint('aspects')}, and any other scale with {hint('aspect_scales')}"
     return [
         "columns: " + ", ".join(f"{role} = {path}" for role, path in roles.items()),
         "aspects: " + (", ".join(aspects) or "none; the overall rating is the one objective"),
         "ignored: " + (", ".join(ignored) or "no columns"),
+        *[f"to make an ignored column an aspect, {ways}"] * bool(set(rated.ignored.values()) - {"text", "no name"}),
     ]
 
 
@@ -106,7 +126,7 @@ def _dropped(layout: Layout, rated: RatingColumns, kept: np.ndarray) -> dict[str
     n_rated = int(np.count_nonzero(~np.isnan(rated.values[:, 0])))
     counts = {
         "without a user or an item": layout.n_without_ids,
-        "without an overall rating": len(rated.values) - n_rated,
+        f"without {_needed(layout)}": len(rated.values) - n_rated,
         "that the same user's later rating of the item replaces": n_rated - len(kept),
     }
     return {why: count for why, count in counts.items() if count}
@@ -120,10 +140,12 @@ def _about_rows(layout: Layout, rated: RatingColumns, kept: np.ndarray) -> list[
         f"not rated: {count:,} " + ("empty cells" if np.isnan(code) else f"cells of {code:g}")
         for code, count in zip(codes, counts, strict=True)
     ]
+    if layout.implicit:  # nothing is rated, and repeats are usual
+        remarks = []
     if shared[kept].any():
         remarks.append(f"anonymous: {shared[kept].sum():,} ratings under shared labels are history only")
     before, after = (np.bincount(each, minlength=len(user.texts)) for each in (user.codes, user.codes[kept]))
-    if suspects := list(user.texts[(before > MANY_ROWS) & (before > 2 * after)]):
+    if not layout.implicit and (suspects := list(user.texts[(before > MANY_ROWS) & (before > 2 * after)])):
         remarks.append(
             f"note: users {', '.join(suspects[:20])} have over {MANY_ROWS} rows, most of them repeats. "
             "If they are shared labels, list them in anonymous_users"

@@ -24,6 +24,8 @@ def as_text(value: Any) -> str:
         return value.strip()
     if isinstance(value, float | np.floating):  # an id column with a gap arrives as floats
         return "" if np.isnan(value) else str(int(value)) if value.is_integer() else str(value)
+    if isinstance(value, list | tuple | set | np.ndarray):
+        return "|".join(map(as_text, value)) or "[]"
     if isinstance(value, bytes | bytearray):
         text = value.decode(errors="surrogateescape")
         value = text if text.isprintable() else value.hex()
@@ -37,6 +39,19 @@ def as_numbers(texts: pd.Series) -> np.ndarray:
     return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
+def as_amounts(cells: pd.Series) -> np.ndarray:
+    """Prices such as `$1,450.00` or `1.450,0 €`. `1,450` is NaN unless another cell shows the decimal mark."""
+    texts = cells.str.replace(r"[\s$€£¥%'\u2019]", "", regex=True)
+    by_comma, by_point = (texts.str.fullmatch(rf"-?[1-9]\d?\d?(\{a}\d{{3}})+(\{b}\d*)?") for a, b in (",.", ".,"))
+    either = texts.str.fullmatch(r"-?[1-9]\d?\d?[.,]\d{3}")
+    point = (~either & (by_comma | ~by_point & texts.str.fullmatch(r"-?\d*\.\d+"))).any()
+    comma = (~either & (by_point | ~by_comma & texts.str.fullmatch(r"-?\d*,\d+"))).any()
+    doubt = texts.str.endswith("0") & texts.str.fullmatch(r"\d{3}").any()  # a point is decimal, but for 1.450 and 950
+    texts = texts.mask(either & (by_comma | doubt) & (point == comma), "")
+    texts = texts.mask(by_comma & (~either | point), texts.str.replace(",", ""))
+    return as_numbers(texts.mask(by_point & (~either | (comma and not point)), texts.str.replace(".", "")))
+
+
 @dataclass(frozen=True, eq=False)
 class Column:
     """Each distinct cell is parsed once, which keeps a million rows quick."""
@@ -44,7 +59,7 @@ class Column:
     name: str
     codes: np.ndarray  # (rows,) positions in `texts`
     texts: pd.Series  # distinct, in no order
-    kind: str = ""  # the type in a RecBole header
+    kind: str = ""  # the type in a RecBole header, or "aspect" for a column that was a label of rows
     parent: str = ""  # the record that a nested field lies in
 
     @classmethod
@@ -94,3 +109,10 @@ class Column:
     def numbers(self) -> np.ndarray:
         """(rows,) float64; NaN where a cell is not a finite number."""
         return as_numbers(self.texts)[self.codes]
+
+
+def fixed_for(values: np.ndarray, owners: dict[str, Column]) -> str | None:
+    """The first of `owners`, such as "item", whose rows all agree in their `values`, on 20 occasions or more."""
+    given = pd.Series(values).dropna()
+    steps = ((name, given.groupby(owner.codes[given.index]).diff().dropna()) for name, owner in owners.items())
+    return next((name for name, each in steps if len(each) >= 20 and not each.any()), None)

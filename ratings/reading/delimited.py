@@ -12,52 +12,61 @@ from mocrb import InputError
 from mocrb.ratings.reading.header import MAX_TITLE_ROWS, count_known, header_line
 from mocrb.ratings.reading.options import hint
 
-_SEPARATORS = "\t;|, "  # the least likely to be part of a column's name comes first
+_SEPARATORS = "\t;|,"  # the least likely to be part of a column's name comes first
 _LINE = re.compile(r".+")
+_COMMENT = re.compile(r'(?m)^#(?:[ #][^"\n]*|[^"\n\t;|,:]*)$')  # but #12 may be the id of a row
 _QUOTED = re.compile(r'"[^"]*"')
 
 
 def split_text(name: str, text: str, expected: Sequence[str | None], separator: str | None) -> pd.DataFrame:
     """Every row, with any titles and the header. `expected` are column names that mark the header."""
     text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-    top = [line[0] for line in islice(_LINE.finditer(text), MAX_TITLE_ROWS)]
+    top = list(islice((line[0] for line in _LINE.finditer(text) if not _COMMENT.match(line[0])), MAX_TITLE_ROWS))
     if not (header := header_line(top, expected)):
         return pd.DataFrame()
-    separator = separator or _separator(name, header, expected)
+    if not separator or separator not in header:  # one that is stated for the ratings need not be the attributes'
+        separator = "::" if "::" in header else _separator(name, header, top, expected)
+    if "#" in text:  # NumPy writes the header itself as a comment
+        least = max(count_known(header.split(separator), expected), 1)
+        text = _COMMENT.sub(
+            lambda it: it[0].lstrip("# ") * (count_known(it[0].split(separator), expected) > least), text
+        )
     width = _QUOTED.sub("", header).count(separator) + 1
     lines = [*top[: top.index(header) + 1], *_QUOTED.sub("", "\n".join(top)).split("\n")]
 
     # Where every line is a whole row, no quote protects a separator or a line end: a stray one is only text.
     rows = dropwhile(header.__ne__, (line[0] for line in _LINE.finditer(text)))
     quoted = '"' in text and any(row.count(separator) + 1 != width and row.strip() for row in rows)
+    mark = separator if len(separator.encode()) == 1 else "\x1f"  # the C parser splits at one byte
     try:
         frame = pd.read_csv(
-            io.BytesIO(text.encode()),
-            sep=separator if len(separator) == 1 else re.escape(separator),
-            engine="c" if len(separator) == 1 else "python",
+            io.BytesIO(text.replace(separator, mark).encode()),
+            sep=mark,
             names=range(max(line.count(separator) for line in lines) + 1),
             quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
             skipinitialspace=separator != " ",
             dtype=object,
             na_filter=False,
             skip_blank_lines=False,
-            low_memory=len(separator) > 1,  # in chunks, the C parser would cut a chunk's first row to fit
+            low_memory=False,  # in chunks, the parser would cut a chunk's first row to fit
         )
     except pd.errors.ParserError as error:
         raise InputError(f"{name}, {_cause(str(error))}") from error
     if quoted:
-        _require_no_swallowed_rows(name, frame, separator, width)
+        _require_no_swallowed_rows(name, frame, mark, width)
     elif '"' in text:
         frame = frame.apply(_unquote)
     return frame
 
 
-def _separator(name: str, header: str, expected: Sequence[str | None]) -> str:
-    """Only the header is asked, since the cells of a TSV may hold more commas than tabs."""
-    sniffer = csv.Sniffer()
-    sniffer.preferred = sorted(_SEPARATORS, key=lambda each: -count_known(header.split(each), expected))
+def _separator(name: str, header: str, top: list[str], expected: Sequence[str | None]) -> str:
+    """One of the header's, since the cells of a TSV may hold more commas than tabs. A space is the last resort."""
+    plain, sniffer = _QUOTED.sub("x", header).replace("'", ""), csv.Sniffer()
+    marks = "".join(each for each in _SEPARATORS if each in plain) or " "
+    uneven = {each: len({_QUOTED.sub("", line).count(each) for line in top}) for each in marks}
+    sniffer.preferred = sorted(marks, key=lambda each: (-count_known(header.split(each), expected), uneven[each]))
     try:
-        return sniffer.sniff(_QUOTED.sub("x", header).replace("'", ""), _SEPARATORS).delimiter
+        return sniffer.sniff(plain, marks).delimiter
     except csv.Error as error:
         raise InputError(f"{name}: cannot split {header[:60]!r} into columns; say {hint('separator')}") from error
 

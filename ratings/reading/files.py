@@ -7,12 +7,12 @@ import json
 import lzma
 import re
 import tarfile
-import tempfile
 import zipfile
 import zlib
-from collections.abc import Sequence
-from itertools import zip_longest
+from collections.abc import Iterator, Sequence
+from itertools import islice, zip_longest
 from pathlib import Path
+from typing import Any
 
 import duckdb
 import pandas as pd
@@ -27,6 +27,7 @@ from mocrb.ratings.reading.options import FileOptions, hint
 # zipfile raises RuntimeError for a password, and XML's ParseError is a SyntaxError.
 _UNPACKING_ERRORS = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError)
 _PARSING_ERRORS = (duckdb.Error, ValueError, LookupError, SyntaxError, TypeError)
+_NOT_SPACE = re.compile(r"\S")
 _COPIES = 4  # of a text that are in memory at once, at the least
 
 
@@ -36,7 +37,8 @@ def read_cells(path: Path, expected: Sequence[str | None], options: FileOptions)
         raise InputError(f"{path} is not a file; the built-in sources are 'simulated' and 'tripadvisor'")
     if not path.stat().st_size:
         return [], False
-    suffixes = {suffix.lower() for suffix in path.suffixes[-2:]} if _is_packed(path) else {path.suffix.lower()}
+    is_packed = path.suffix.lower() in (".gz", ".gzip", ".bz2", ".xz", ".zst", ".zip")
+    suffixes = {suffix.lower() for suffix in path.suffixes[-1 - is_packed :]}
     try:
         if ".parquet" in suffixes:
             return [_read_parquet(path)], True
@@ -45,23 +47,20 @@ def read_cells(path: Path, expected: Sequence[str | None], options: FileOptions)
         if unread := suffixes & {".xls", ".ods", ".numbers", ".7z", ".rar"}:
             raise InputError(f"cannot read {path}, a {unread.pop()} file; save it as CSV or xlsx, or as zip or gzip")
         text = _decode(path, _unpack(path, count_rows=True), options.encoding)
-        if re.match(r"\s*\{\s*u?'", text):
-            return [_read_python_dicts(path, text)], True
-        if suffixes & {".jsonl", ".ndjson", ".json"} or re.match(r'\s*(\[\s*)?\{\s*"', text):
-            return [_read_json(text)], True
+        if suffixes & {".jsonl", ".ndjson", ".json"} or re.match(r"""\s*(\[\s*)?\{\s*u?["']""", text):
+            records = _python_dicts(path, text) if re.match(r"\s*\{\s*u?'", text) else _json_records(text)
+            parts = iter(lambda: list(islice(records, 50_000)), [])  # a frame holds cells in less room than dicts do
+            return [pd.concat(pd.DataFrame(part, dtype=object) for part in parts)], True
         return [split_text(path.name, text, expected, options.separator)], False
     except InputError:
         raise
     except ImportError as error:
         raise InputError(f"cannot unpack {path} ({error})") from error
     except (*_UNPACKING_ERRORS, *_PARSING_ERRORS) as error:
-        cause = re.split(r"LINE \d+:|Try ", str(error))[0]  # DuckDB goes on with its query, and advice about it
-        cause = " ".join(re.sub(r' in file "[^"]*"', "", cause).split())[:300]
+        if str(error).startswith("Multiple files found"):
+            raise InputError(f"{path} holds several files; unpack it, and name the table's own") from error
+        cause = " ".join(f"{type(error).__name__}: {error}".split("LINE 1:")[0].split())[:300]  # without DuckDB's query
         raise InputError(f"cannot read {path}: it is damaged, or not what its name says ({cause})") from error
-
-
-def _is_packed(path: Path) -> bool:
-    return path.suffix.lower() in (".gz", ".gzip", ".bz2", ".xz", ".zst", ".zip")
 
 
 def _unpack(path: Path, count_rows: bool) -> bytes:
@@ -98,12 +97,9 @@ def _decode(path: Path, data: bytes, encoding: str | None) -> str:
     return text.replace("\0", "")
 
 
-def _database() -> duckdb.DuckDBPyConnection:
-    return duckdb.connect(config={"autoinstall_known_extensions": False}).execute("SET enable_progress_bar = false")
-
-
 def _read_parquet(path: Path) -> pd.DataFrame:
-    with _database() as database:
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
+        database.execute("SET enable_progress_bar = false")
         table = database.read_parquet(glob.escape(str(path.resolve())), hive_partitioning=False)
         _require_few_rows(path, len(table))
         # pandas would hold a DECIMAL as a float, which cannot tell long ids apart.
@@ -121,25 +117,17 @@ def _read_workbook(data: bytes) -> list[pd.DataFrame]:
     return [pd.DataFrame(list(zip_longest(*sheet.values)), dtype=object).T for sheet in sheets]
 
 
-def _read_json(text: str) -> pd.DataFrame:
-    with tempfile.TemporaryDirectory() as folder, _database() as database:
-        (copy := Path(folder, "records.json")).write_bytes(text.encode())  # DuckDB 1.4 hangs on a file in memory
-        settings = "maximum_depth = 1, sample_size = -1, records = true, hive_partitioning = false"
-        database.execute(f"CREATE TABLE records AS FROM read_json(?, {settings})", [glob.escape(str(copy))])
-        frame = database.sql("SELECT COLUMNS(*) ->> '$' FROM records").df()
-        nested = database.sql("SELECT bool_or(json_type(COLUMNS(*)) = 'OBJECT') FROM records").fetchall()[0]
-        for number in (number for number, is_nested in enumerate(nested) if is_nested):
-            cells = database.sql(f"SELECT coalesce(#{number + 1}::VARCHAR, 'null') FROM records").fetchall()
-            records = json.loads(f"[{','.join(cell for (cell,) in cells)}]")
-            frame[frame.columns[number]] = pd.Series(records, dtype=object)
-    return frame
+def _json_records(text: str) -> Iterator[dict[str, Any]]:
+    """From one array, or from one record after another."""
+    decoder, end = json.JSONDecoder(), 0
+    while start := _NOT_SPACE.search(text, end):
+        value, end = decoder.raw_decode(text, start.start())
+        yield from ({**record} for record in value) if isinstance(value, list) else [{**value}]
 
 
-def _read_python_dicts(path: Path, text: str) -> pd.DataFrame:
-    records = []
+def _python_dicts(path: Path, text: str) -> Iterator[dict[str, Any]]:
     for number, line in enumerate(io.StringIO(text, newline=None), 1):
         try:
-            records.append({**ast.literal_eval(line.strip() or "{}")})
+            yield {**ast.literal_eval(line.strip() or "{}")}
         except (ValueError, SyntaxError, TypeError, MemoryError) as error:
             raise InputError(f"{path.name}, line {number:,}: {line[:60]!r} is not a dict of plain values") from error
-    return pd.DataFrame(records, dtype=object)

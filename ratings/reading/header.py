@@ -39,12 +39,6 @@ def header_line(lines: Sequence[str], expected: Sequence[str | None]) -> str:
 
 def header_row(rows: Sequence[Sequence[str]], expected: Sequence[str | None]) -> tuple[int, int]:
     """How many known names the header has, and its row: the first of those with the most, and the most words."""
-    known, _, row = max(
-        (count_known(row, expected), sum(bool(cell) and not is_number(cell) for cell in row), -number)
-        for number, row in enumerate(rows)
-    )
-    return known, -row
-
-
-def is_number(cell: str) -> bool:
-    return bool(re.fullmatch(r"-?\d+([.,]\d+)?", cell))
+    words = [sum(not re.fullmatch(r"(-?\d+([.,]\d+)?)?", cell) for cell in row) for row in rows]
+    best = max(range(len(rows)), key=lambda number: (count_known(rows[number], expected), words[number]))
+    return count_known(rows[best], expected), best

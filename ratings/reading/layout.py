@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from mocrb import InputError
-from mocrb.ratings.reading.column import NO_ID, Column
-from mocrb.ratings.reading.dates import find_date, read_dates
+from mocrb.ratings.reading.column import NO_ID, Column, fixed_for
+from mocrb.ratings.reading.dates import find_date, holds_dates, read_dates
 from mocrb.ratings.reading.header import key
+from mocrb.ratings.reading.implicit import find_likes
 from mocrb.ratings.reading.long_form import find_labels, widen
-from mocrb.ratings.reading.options import TableOptions
+from mocrb.ratings.reading.options import TableOptions, hint
 from mocrb.ratings.reading.text_table import TextTable
 
 SHARED_LABELS = ("A TripAdvisor Member", "lass=")
@@ -22,6 +23,7 @@ class Layout:
     user: Column
     item: Column
     overall: Column
+    implicit: bool  # every row is a like, and `overall` only says so
     date: Column | None
     dates: np.ndarray  # (rows,) growing with the date; zeros if there is none
     anonymous: np.ndarray  # (rows,) bool: under a label that many people share
@@ -34,7 +36,11 @@ class Layout:
 def find_layout(table: TextTable, options: TableOptions, to_ignore: Sequence[str]) -> Layout:
     """`to_ignore` are the `ignore_columns` that the table must have; the others may be columns of the attributes."""
     as_read, taken, notes = table, _named_paths(table, options), [f"read: {len(table.rows):,} rows"]
-    user, item = (table.required(role, getattr(options, f"{role}_column"), taken) for role in ("user", "item"))
+    user, item = (table.role(role, getattr(options, f"{role}_column"), taken) for role in ("user", "item"))
+    if not (user and item):
+        rated = options.overall_column or options.implicit or table.role("overall", None)
+        more = "" if rated else f" and, for any overall rating, {hint('overall_column')}"
+        raise table.lacks(["user"] * (not user) + ["item"] * (not item), more)
     shared = [*SHARED_LABELS, *(options.anonymous_users or ())]
     without_ids = (user.among(NO_ID) & ~user.among(shared)) | item.among(NO_ID)
     if without_ids.all():
@@ -44,8 +50,8 @@ def find_layout(table: TextTable, options: TableOptions, to_ignore: Sequence[str
     dates = read_dates(table, date, options.date_order) if date else np.zeros(len(table.rows))
 
     used, overall_name = [column.path for column in (user, item, date) if column], options.overall_column
-    pairs, free = user.codes * len(item.texts) + item.codes, _other_than(table, used + taken)
-    if labels := find_labels(table, pairs, free, options):
+    pairs, free = user.codes * len(item.texts) + item.codes, table.without(used + taken)
+    if not options.implicit and (labels := find_labels(table, pairs, free, options)):
         paths = [column.path for column in (*free, *table.within(overall_name or "overall"))]
         table, last = widen(table, pairs, dates, labels, paths, options)
         user, item, dates, taken = user.at(last), item.at(last), dates[last], _named_paths(table, options)
@@ -56,14 +62,19 @@ def find_layout(table: TextTable, options: TableOptions, to_ignore: Sequence[str
 
     if absent := [name for name in to_ignore if not (table.within(name) or as_read.within(name))]:
         raise InputError(f"{table.name} has no column {absent[0]!r} to ignore; its columns are {table.names}")
-    overall, aspects = _rating_columns(table, overall_name, options.aspects, taken)
-    used += [column.path for column in (overall, *(aspects or ()))]
+    overall, aspects = _rating_columns(table, overall_name, options, taken)
+    used += [column.path for column in (overall, *(aspects or ())) if column]
     if len(set(used)) < len(used):
         raise InputError(f"{table.name}: one column is named for two purposes among {', '.join(used)}")
-    free = _other_than(table, used + taken)
-    return Layout(
-        table, user, item, overall, date, dates, user.among(shared), aspects, free, notes, int(without_ids.sum())
-    )
+    free, owners = table.without(used + taken), {"user": user, "item": item}
+    likes = find_likes(table, overall, free, owners, options)
+    if likes and not date:  # of events, any dates will do but a user's or an item's own
+        date = table.only("date", [each for each in free if holds_dates(each) and not fixed_for(each.codes, owners)])
+        dates = read_dates(table, date, options.date_order) if date else dates
+    overall = likes or overall
+    assert overall
+    anonymous, n_without_ids = user.among(shared), int(without_ids.sum())
+    return Layout(table, user, item, overall, bool(likes), date, dates, anonymous, aspects, free, notes, n_without_ids)
 
 
 def _named_paths(table: TextTable, options: TableOptions) -> list[str]:
@@ -73,14 +84,16 @@ def _named_paths(table: TextTable, options: TableOptions) -> list[str]:
     return [column.path for name in names for column in table.within(name)]
 
 
-def _other_than(table: TextTable, paths: list[str]) -> list[Column]:
-    return [column for column in table.columns if column.path not in paths]
-
-
 def _rating_columns(
-    table: TextTable, overall_name: str | None, names: Sequence[str] | None, taken: list[str]
-) -> tuple[Column, list[Column] | None]:
-    if [key(name) for name in names or ()] == ["overall"]:  # the one objective of a table without aspects
-        overall = table.role("overall", overall_name, taken) or table.required("overall", None)
+    table: TextTable, overall_name: str | None, options: TableOptions, taken: list[str]
+) -> tuple[Column | None, list[Column] | None]:
+    alone = [key(name) for name in options.aspects or ()] == ["overall"]  # the one objective of a table without aspects
+    if options.implicit:
+        if options.aspects and not alone:
+            raise InputError("a table of likes has no aspects; leave out implicit or aspects")
+        return table.column(overall_name) if overall_name else None, []
+    overall = table.role("overall", overall_name, taken)
+    if alone:
+        overall = overall or table.role("overall", None)
         return overall, [column for column in table.within("overall") if column is not overall]
-    return table.required("overall", overall_name, taken), [table.column(name) for name in names] if names else None
+    return overall, None if options.aspects is None else [table.column(name) for name in options.aspects]

@@ -9,6 +9,7 @@ import pandas as pd
 from mocrb import InputError
 from mocrb.limits import MAX_OBJECTIVES, require_at_most
 from mocrb.ratings.reading.column import Column
+from mocrb.ratings.reading.dates import holds_dates
 from mocrb.ratings.reading.header import USUAL_NAMES, key
 from mocrb.ratings.reading.options import TableOptions, hint
 from mocrb.ratings.reading.stars import Stars
@@ -30,7 +31,7 @@ def find_labels(table: TextTable, pairs: np.ndarray, others: list[Column], optio
     many = n_repeats >= len(pairs) / 5  # two aspects make half of the rows repeats, less any gaps
     for column in (column for column in others if n_repeats and len(column.texts) <= 2 * MAX_OBJECTIVES):
         is_text, named = np.isnan(column.numbers).all(), re.fullmatch(_LABELS, key(column.name))
-        if not (named or (many and is_text)):
+        if not (named or (many and is_text and not holds_dates(column))):
             continue
         # The share of the repeats that differ in this column: all but those of a second review, if it names aspects.
         told_apart = (len(pd.unique(pairs * len(column.texts) + column.codes)) - n_pairs) / n_repeats
@@ -79,7 +80,7 @@ def widen(
     columns = [column for column in columns if column.path not in (labels.path, scores.path)]
     if twice := {key(column.path) for column in columns} & set(keys):
         raise InputError(f"{table.name}: {twice.pop()!r} is both a column and a value of {labels.path!r}; rename one")
-    columns += [Column(name, codes, texts) for name, codes in zip(names, cells, strict=True)]
+    columns += [Column(name, codes, texts, "aspect") for name, codes in zip(names, cells, strict=True)]
     return TextTable(table.name, columns, table.rows[last]), last
 
 

@@ -2,7 +2,7 @@
 
 import codecs
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,6 +39,7 @@ class TableOptions(FileOptions):
     user_column: str | None = option(None, "the column of user ids, if its name is unusual", kind=str)
     item_column: str | None = option(None, "the column of item ids", kind=str)
     overall_column: str | None = option(None, "the column of overall ratings", kind=str)
+    implicit: bool | None = option(None, "every row is a like, as in a table of plays or purchases", kind=bool)
     date_column: str | None = option(None, "the column of dates", kind=str)
     aspects: tuple[str, ...] | None = option(None, "the columns of aspect ratings", kind=str, many=True)
     aspect_column: str | None = option(None, "in a table with a row per aspect, the column that names it", kind=str)
@@ -62,6 +63,8 @@ class TableOptions(FileOptions):
     min_item_ratings: int = option(2, "the ratings by those users that an item needs to be scored", low=1)
     user_attributes: Any = option(None, "a table with a row per user, whose columns join the contexts", kind=str)
     item_attributes: Any = option(None, "a table with a row per item, whose columns join the contexts", kind=str)
+    user_attribute_columns: tuple[str, ...] | None = option(None, "--column-names of the users", kind=str, many=True)
+    item_attribute_columns: tuple[str, ...] | None = option(None, "--column-names of the items", kind=str, many=True)
 
     def __post_init__(self) -> None:
         stated = self.aspect_scales
@@ -93,4 +96,18 @@ def _scale(what: str, ends: Any) -> Scale:
 
 def hint(name: str, value: str = "...") -> str:
     """An option as both interfaces spell it, for error messages."""
-    return f"--{name.replace('_', '-')} {value} (in Python, load_ratings(..., {name}=))"
+    flag = f"--{name.replace('_', '-')} {value}".strip()
+    return f"{flag} (in Python, load_ratings(..., {name}={'' if value else True}))"
+
+
+def all_of(steps: Iterable[Callable[[], Any]]) -> list[Any]:
+    """The results of independent steps, or one error that says all that is wrong."""
+    results, errors = [], []
+    for step in steps:
+        try:
+            results.append(step())
+        except InputError as error:
+            errors.append(error)
+    if errors:
+        raise errors[0] if len(errors) == 1 else InputError(".\n".join(map(str, errors)))
+    return results

@@ -27,7 +27,7 @@ def guess_scale(table: TextTable, stars: Stars, option: str) -> Scale:
     steps = np.diff(distinct)
     for end in (0, -1) if len(steps) >= 3 else ():  # a code such as 9 or -99 lies past two unused ratings or more
         if steps[end] > max(2.5 * np.delete(steps, end).max(), (high - low) / 4):
-            complaint = f"is far from the other ratings; say {hint('not_rated')} or {hint(option, 'LOW HIGH')}"
+            complaint = f"is far from the other ratings; say {hint('not_rated')} or {stars.scale_hint(option)}"
             raise table.error(stars.values == distinct[end], stars.column, complaint)
     # An unusual top is believed when many ratings reach it, and they outnumber the slips above it fifty to one.
     settled = high == round(high) and (values == high).sum() >= max(ENOUGH, 50 * (values > high).sum())
@@ -35,10 +35,11 @@ def guess_scale(table: TextTable, stars: Stars, option: str) -> Scale:
     return (-top if low < min(-1, -top / 2) else 0.0 if top == 1 else bottom), top  # -1 alone means "not rated"
 
 
-def require_top_reached(table: TextTable, values: np.ndarray, scale: Scale, option: str) -> None:
+def require_top_reached(table: TextTable, stars: Stars, values: np.ndarray, scale: Scale, option: str) -> None:
+    """`values` are those of `stars`, and of any columns that share its scale."""
     if (highest := np.nanmax(values, initial=scale[0])) < 0.9 * scale[1]:  # 9 of 10 will do; 4 may be out of 4
-        advice = hint(option, "LOW HIGH")
-        raise InputError(f"{table.name}: the highest rating is {highest:g}, so the scale is unclear; say {advice}")
+        cause = f"no rating in {stars.column.path!r} is above {highest:g}, so the scale is unclear"
+        raise InputError(f"{table.name}: {cause}; say {stars.scale_hint(option)}")
 
 
 def require_one_scale(table: TextTable, stars: Stars, scale: Scale, dates: np.ndarray | None, option: str) -> None:
@@ -57,5 +58,5 @@ def require_one_scale(table: TextTable, stars: Stars, scale: Scale, dates: np.nd
         reason = f"the {n_outside:,} earliest or latest ratings all lie in the lower half of the scale"
     else:
         return
-    advice = f"If the scale changed, convert the ratings to one; if not, say {hint(option, 'LOW HIGH')}"
+    advice = f"If the scale changed, convert the ratings to one; if not, say {stars.scale_hint(option)}"
     raise table.error(high, stars.column, f"is above {smaller}, but {reason}. {advice}")

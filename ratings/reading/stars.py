@@ -1,11 +1,11 @@
 """The ratings that a column's cells hold, and whether they lie on a given scale."""
 
+import shlex
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from mocrb import InputError
 from mocrb.ratings.reading.column import Column, as_numbers
 from mocrb.ratings.reading.options import hint
 from mocrb.ratings.reading.text_table import TextTable
@@ -55,13 +55,17 @@ class Stars:
         values = self.rated(scale)
         return ((values < scale[0]) | (values > scale[1])).sum() / max((~np.isnan(values)).sum(), 1)
 
+    def scale_hint(self, option: str, low: str = "LOW", high: str = "HIGH") -> str:
+        """How to state this column's scale, and no other aspect's."""
+        return hint(option, f"{low} {high}" if option == "scale" else shlex.quote(f"{self.column.path}={low}:{high}"))
+
     def checked(self, table: TextTable, scale: Scale, stated: bool, option: str) -> np.ndarray:
         """`rated`, or an error about the first cell that is not on `scale`. `option` is the one that states it."""
-        column, name_scale = self.column, hint(option, "LOW HIGH")
+        column, name_scale = self.column, self.scale_hint(option)
         if self.unreadable.any():
             raise table.error(self.unreadable, column, "is not a number; correct it, or leave the cell empty")
         if not stated and scale[0] >= 0 and self.out_of is None and (zeros := self.values == 0).any():
-            ways = f"{hint('not_rated', '0')} or {hint(option, f'0 {scale[1]:g}')}"
+            ways = f"{hint('not_rated', '0')} or {self.scale_hint(option, '0', f'{scale[1]:g}')}"
             raise table.error(zeros, column, f"may be a rating, or mean 'not rated'; say {ways}")
         if not stated and scale[1] == 1 and (minus_ones := self.values == -1).any():
             raise table.error(minus_ones, column, f"may be a rating; say {hint('not_rated', '-1')} or {name_scale}")
@@ -72,7 +76,7 @@ class Stars:
             if (bare := np.isnan(self.out_of) & (self.values > 0)).any() and np.nanmin(self.out_of) < scale[1]:
                 raise table.error(bare, column, "does not say out of what, as the column's other cells do")
         if off.any():
-            ways = f"correct it, or say {name_scale}, {hint('not_rated')} or {hint('ignore_columns')}"
+            ways = f"correct it, or say {name_scale} or {hint('not_rated')}"
             raise table.error(off, column, f"is off the scale of {scale[0]:g} to {scale[1]:g}; {ways}")
         return values
 
@@ -89,17 +93,9 @@ class Reviews:
     scale_is_stated: bool
 
     def agreement(self, values: np.ndarray) -> tuple[float, float]:
-        """The correlation with the overall rating, and three standard errors of it."""
+        """The correlation with the overall rating, and the one that chance reaches at three standard errors."""
         both = ~np.isnan(values + self.overall.values)
         values, overall = values[both], self.overall.values[both]
-        if len(values) < 10 or not (np.ptp(values) and np.ptp(overall)):  # three errors would span every correlation
+        if len(values) < 5 or not (np.ptp(values) and np.ptp(overall)):
             return 0.0, 1.0
-        return np.corrcoef(values, overall)[0, 1], 3 / np.sqrt(len(values))
-
-    def ambiguous(self, stars: Stars, reason: str, option: str = "aspects") -> InputError:
-        """`option` settles it if the column is an aspect."""
-        value = "NAME=LOW:HIGH" if option == "aspect_scales" else "..."
-        return InputError(
-            f"{self.table.name}: column {stars.column.path!r} may be an aspect rating, but {reason}. "
-            f"If it is one, say {hint(option, value)}; if not, {hint('ignore_columns')}"
-        )
+        return np.corrcoef(values, overall)[0, 1], np.tanh(3 / np.sqrt(len(values) - 3))  # by Fisher's z

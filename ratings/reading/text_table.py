@@ -12,11 +12,12 @@ import pandas as pd
 
 from mocrb import InputError
 from mocrb.limits import MAX_ROWS, require_at_most
-from mocrb.ratings.reading.column import Column, as_text
+from mocrb.ratings.reading.column import Column, as_numbers, as_text
 from mocrb.ratings.reading.files import read_cells
-from mocrb.ratings.reading.header import MAX_TITLE_ROWS, USUAL_NAMES, header_row, is_number, key, name_and_kind
+from mocrb.ratings.reading.header import MAX_TITLE_ROWS, USUAL_NAMES, count_known, header_row, key, name_and_kind
 from mocrb.ratings.reading.options import FileOptions, hint
 
+Names = Sequence[str | None]
 _ID_FIELDS = ("name", "username", "oid", "date", "value")  # of a record that stands for a user, item, date or rating
 # A spreadsheet's error, and an id that it has rounded.
 _DAMAGED_ID = r"#(NULL!|DIV/0!|VALUE!|REF!|NAME\?|NUM!|SPILL!|CALC!)|\d([.,]\d+)?E\+\d\d"
@@ -29,8 +30,10 @@ class TextTable:
     rows: np.ndarray  # each row's number, from 1 under the header
 
     @classmethod
-    def read(cls, source: Any, expected: Sequence[str | None] = (), options: FileOptions | None = None) -> "TextTable":
-        """A data frame, or a file of any format. `expected` are column names that mark the header."""
+    def read(
+        cls, source: Any, expected: Names = (), options: FileOptions | None = None, naming: str = ""
+    ) -> "TextTable":
+        """A data frame or a file. `expected` names mark the header, and `naming` is advice if there is none."""
         if isinstance(source, pd.DataFrame):
             named_index = any(name is not None for name in source.index.names)
             return cls.of("data frame", source.reset_index(allow_duplicates=True) if named_index else source)
@@ -42,9 +45,7 @@ class TextTable:
             return cls.of(path.name, frames[0])
         if not (frames := [frame for frame in frames if frame.size]):
             raise InputError(f"{path.name} is empty; it needs a header, and rows under it")
-        if options.column_names:
-            return cls.of(path.name, _named(path.name, frames[0], options.column_names))
-        return cls.of(path.name, _under_header(path.name, frames, expected))
+        return cls.of(path.name, _under_header(path.name, frames, expected, options.column_names, naming or "add one"))
 
     @classmethod
     def of(cls, name: str, frame: pd.DataFrame) -> "TextTable":
@@ -82,6 +83,9 @@ class TextTable:
             return [column]
         return [column for column in self.columns if f"{column.parent}.".startswith(f"{name}.")]
 
+    def without(self, paths: Sequence[str]) -> list[Column]:
+        return [column for column in self.columns if column.path not in paths]
+
     def column(self, name: str) -> Column:
         if column := self.find(name):
             return column
@@ -91,7 +95,7 @@ class TextTable:
         """The named column, or else the one with a usual name for `role` whose path is not `taken`."""
         if name:
             return self.column(name)
-        usual, free = USUAL_NAMES[role], [column for column in self.columns if column.path not in taken]
+        usual, free = USUAL_NAMES[role], self.without(taken)
         found = [column for column in free if key(column.path) in usual]
         # The `rating` inside a user's or an item's record is not the review's.
         others = set.union(*(USUAL_NAMES[side] for side in ("user", "item") if side != role))
@@ -105,10 +109,9 @@ class TextTable:
             raise InputError(f"{self.name}: {names} could both be the {role} column; say {hint(f'{role}_column')}")
         return found[0] if found else None
 
-    def required(self, role: str, name: str | None, taken: Sequence[str] = ()) -> Column:
-        if column := self.role(role, name, taken):
-            return column
-        raise InputError(f"{self.name} has no {role} column among {self.names}; name it with {hint(f'{role}_column')}")
+    def lacks(self, roles: Sequence[str], more: str = "") -> InputError:
+        ways = " and ".join(hint(f"{role}_column") for role in roles)
+        return InputError(f"{self.name} has no {' or '.join(roles)} column among {self.names}; say {ways}{more}")
 
     def ids(self, name: str) -> Column:
         """A column of ids, checked, with int64 codes in the order of the ids."""
@@ -142,24 +145,20 @@ def _flatten(frame: pd.DataFrame, parent: str = "") -> Iterator[Column]:
         yield from _flatten(pd.DataFrame(records, dtype=object), rest.path)
 
 
-def _under_header(name: str, sheets: list[pd.DataFrame], expected: Sequence[str | None]) -> pd.DataFrame:
+def _under_header(name: str, sheets: list[pd.DataFrame], expected: Names, names: Names | None, naming: str) -> Any:
     tops = [[list(map(as_text, row)) for row in sheet.head(MAX_TITLE_ROWS).to_numpy(object)] for sheet in sheets]
-    headers = [header_row(top, expected) for top in tops]
-    most = max(known for known, _ in headers)
-    best, *rivals = (number for number, (known, _) in enumerate(headers) if known == most)
-    if rivals and most:
+    if names:
+        if len(names) > (width := sheets[0].shape[1]):
+            raise InputError(f"{name} has {width} columns, but {len(names)} names are given for them")
+        first = next((number for number, row in enumerate(tops[0]) if any(row)), 0)
+        first += count_known(tops[0][first], names) > 1  # a header after all, which the names replace
+        return sheets[0].iloc[first:].set_axis([*names, *[""] * (width - len(names))], axis="columns")
+    (most, row, best), *others = sorted(
+        ((*header_row(top, expected), n) for n, top in enumerate(tops)), key=lambda it: -it[0]
+    )
+    if most and others and others[0][0] == most:
         raise InputError(f"{name} has several sheets that could be the table; save the right one alone")
-    row = headers[best][1]
     titles = tops[best][row]
-    if not most and any(map(is_number, titles)):
-        raise InputError(
-            f"{name} has no header: it begins with {', '.join(titles)[:60]!r}. "
-            f"Name its columns with {hint('column_names', 'user item overall ...')}"
-        )
+    if not most and not np.isnan(as_numbers(pd.Series(titles))).all():
+        raise InputError(f"{name} has no header: its {len(titles)} columns begin {', '.join(titles)[:80]!r}; {naming}")
     return sheets[best].iloc[row + 1 :].set_axis(titles, axis="columns")
-
-
-def _named(name: str, frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
-    if len(names) > frame.shape[1]:
-        raise InputError(f"{name} has {frame.shape[1]} columns, but column_names has {len(names)} names")
-    return frame.set_axis([*names, *[""] * (frame.shape[1] - len(names))], axis="columns")

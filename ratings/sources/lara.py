@@ -61,7 +61,8 @@ def read_collection(folder: Path, options: TableOptions, to_ignore: Sequence[str
         f"{n_hotels - frame['hotel'].nunique():,} hotels merged into another id; "
         f"{frame['date'].isna().sum():,} unreadable dates; {len(prices):,} prices",
     )
-    defaults: dict[str, Any] = {"aspects": options.aspects or PAPER_ASPECTS, "scale": options.scale or (1, 5)}
+    aspects = PAPER_ASPECTS if options.aspects is None else options.aspects
+    defaults: dict[str, Any] = {"aspects": aspects, "scale": options.scale or (1, 5)}
     ratings = clean(TextTable.of(folder.resolve().name, frame), dataclasses.replace(options, **defaults), to_ignore)
     price_column = np.array([[prices.get(hotel, np.nan)] for hotel in ratings.item_ids])
     attributes = Attributes(("price",), price_column) if prices else None

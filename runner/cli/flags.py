@@ -113,6 +113,7 @@ def _add_flag(group: Any, field: dataclasses.Field[Any], help: str, many: bool =
         group.add_argument(flag, action=argparse.BooleanOptionalAction, help=help)
         return
     choices, nargs = field.metadata["choices"], "+" if many or field.metadata["many"] else None
+    nargs = "*" if field.name == "aspects" else nargs  # alone, the flag means none
     metavar = None if choices else {int: "N", float: "X"}.get(kind, "TEXT")
     group.add_argument(flag, type=kind, choices=choices, nargs=nargs, metavar=metavar, help=help)
 

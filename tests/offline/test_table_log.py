@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from offline_helpers import logged_table
+from tables import ORDINARY
 
 from mocrb import InputError
 from mocrb.offline import estimate, load_log
@@ -57,7 +58,9 @@ def test_dates_become_seconds(noon):
 
 def test_unusual_names_and_scales_are_options():
     frame = CLEAN.rename(columns={"position": "place", "click": "booked", "propensity": "p", "view": "stars"})
-    with pytest.raises(InputError, match=r"no position column .* load_log\(\.\.\., position_column=\)"):
+    with pytest.raises(
+        InputError, match=r"no position or click column .* load_log\(\.\.\., position_column=\).*--click-column"
+    ):
         load_log(frame)
     names = {"position_column": "place", "click_column": "booked", "propensity_column": "p"}
     log, clean = load_log(frame, **names, aspects=["stars"], scale=(1, 10)), load_log(CLEAN)
@@ -101,3 +104,41 @@ def test_what_is_no_log_says_so(tmp_path):
     for source, message in ((tmp_path, "neither a journal nor a run"), (tmp_path / "x.csv", "does not exist")):
         with pytest.raises(InputError, match=message):
             load_log(source)
+
+
+@pytest.mark.parametrize(
+    ("name", "clicks", "column"), [("log-context-columns.csv", 33, "site"), ("log-share-column.csv", 34, "epsilon")]
+)
+def test_a_context_is_no_reward(name, clicks, column):
+    log = load_log(ORDINARY / name)
+    assert (len(log), log.clicks.sum(), log.objectives) == (108, clicks, ())
+    assert column in log.notes[0] and "load_log(..., aspects=)" in log.notes[0]
+    assert load_log(ORDINARY / name, aspects=[column], scale=(0, 10)).objectives == (column,)
+
+
+def test_a_reward_comes_after_clicks_or_is_named_as_one():
+    stars = np.random.default_rng(0).integers(1, 6, len(CLEAN))
+    frame = CLEAN.assign(
+        food_rating=stars, food=stars, dwell=CLEAN["view"], hotel_rating=CLEAN["item"].map(ord) % 5 + 1
+    )
+    assert load_log(frame).objectives == ("view", "food_rating") and load_log(frame, aspects=[]).objectives == ()
+
+
+def test_an_unclear_scale_names_its_column():
+    with pytest.raises(InputError, match=r"'view' is above 0\.5.*--scale"):
+        load_log(frame := CLEAN.assign(view=CLEAN["view"] / 10))
+    assert np.nanmax(load_log(frame, scale=(0, 1)).rewards) == 0.5
+
+
+def test_without_positions_each_row_is_a_page():
+    log = load_log(ORDINARY / "log-no-position.csv")
+    assert (len(log), log.n_pages, log.positions.max()) == (100, 100, 0)
+    assert estimate(log, "random").loc["ips", "ctr"] == pytest.approx(0.27)
+
+
+@pytest.mark.parametrize(("dropped", "column"), [("place", "page"), ("page", "place")])
+def test_a_log_of_longer_pages_needs_its_positions(dropped, column):
+    frame = CLEAN.rename(columns={"position": "place"}).drop(columns=dropped)
+    with pytest.raises(InputError, match=r"no position column.*--position-column.*--ignore-columns"):
+        load_log(frame)
+    assert load_log(frame, ignore_columns=[column]).n_pages == len(frame)

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from tables import INPUTS, believable
+from tables import INPUTS, ORDINARY, believable, counts
 
 from mocrb import InputError
 from mocrb.ratings import load_ratings
+from mocrb.runner.cli import fit
 
 
 def test_a_column_that_is_no_rating_never_becomes_an_aspect():
@@ -20,17 +21,51 @@ def test_a_column_that_is_no_rating_never_becomes_an_aspect():
         "label": frame["overall"].map("{:g} stars".format),
         "trip": rng.choice(["1 - Work", "2 - Leisure"], 600),
         "useful": rng.choice(["0/0", "1/2", "7/9"], 600),
+        "party": rng.integers(1, 6, 600),
+        "helpful": frame["food"],
+        "wifi": rng.integers(1, 11, 600),
+        "pool": 1 + (frame["food"] > 3),
+        "location": rng.integers(1, 4, 600),
+        "rating_count": rng.integers(1, 6, 600),
+        "predicted_rating": frame["food"],
     }
     ratings = load_ratings(frame.assign(**others))
     assert ratings.objectives == ("food", "view") and all(f"{name} (" in ratings.notes[2] for name in others)
-    for name, values in [
-        ("party", rng.integers(1, 6, 600)),
-        ("helpful", frame["food"]),
-        ("wifi", rng.integers(1, 11, 600)),
-        ("pool", 1 + (frame["food"] > 3)),
-    ]:
-        with pytest.raises(InputError, match=f"'{name}' may be an aspect"):
-            load_ratings(frame.assign(**{name: values}))
+
+
+@pytest.mark.parametrize(("name", "column"), [("context-codes.csv", "transport"), ("vote-counts.csv", "funny")])
+def test_codes_and_votes_are_left_out_and_the_summary_says_how_to_bring_them_in(name, column):
+    ratings = load_ratings(ORDINARY / name)
+    assert (counts(ratings), ratings.scale, ratings.objectives) == ((96, 16, 12), (1, 5), ("overall",))
+    assert f"{column} (" in ratings.notes[2] and "--aspects" in ratings.notes[3]
+    assert load_ratings(ORDINARY / name, aspects=[column], aspect_scales=(0, 100)).objectives == (column,)
+
+
+def test_an_aspect_follows_the_overall_rating_or_is_named_as_one():
+    frame = believable().rename(columns={"food": "q1", "view": "q2"})
+    assert load_ratings(frame.assign(wifi_rating=believable(seed=1)["food"])).objectives == ("q1", "q2", "wifi_rating")
+    assert load_ratings(frame[:4], scale=(1, 5)).objectives == ("overall",)
+
+
+def test_an_empty_list_of_aspects_means_none(tmp_path, capsys):
+    assert load_ratings(INPUTS / "base.csv", aspects=[]).objectives == ("overall",)
+    assert load_ratings(ORDINARY / "context-codes.csv", aspects=[]).objectives == ("overall",)
+    assert fit.main([str(INPUTS / "base.csv"), "--aspects", "--no-check", "--out", str(tmp_path / "ranker")]) == 0
+    assert "aspects: none" in capsys.readouterr().out
+
+
+def test_one_message_settles_every_aspect():
+    frame = believable(top=10).assign(**{name: believable(top=11)[name] - 1 for name in ("food", "view")})
+    with pytest.raises(InputError, match=r"(?s)'food': '0'.*--scale 0 10.*'view': '0'"):
+        load_ratings(frame)
+    assert load_ratings(frame, scale=(0, 10)).aspects.min() == 0
+
+
+def test_advice_on_one_aspects_scale_leaves_the_others_alone():
+    frame = believable().assign(food=believable(top=11)["food"] - 1)
+    with pytest.raises(InputError, match="--aspect-scales food=0:10"):
+        load_ratings(frame)
+    assert load_ratings(frame, aspect_scales=["food=0:10"]).aspect_scales == {"food": (0, 10), "view": (1, 5)}
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,6 @@ def test_a_repeated_pair_keeps_its_latest_rating(seed):
         (CLEAN.replace("b #1,3,", "b #1,33,"), r"t.csv, row 3 .*'overall': '33' is off the scale of 1 to 5.*--scale"),
         (CLEAN.replace("b #1,3,3", "b #1,3,three"), "row 3 .*'food': 'three' is not a number"),
         (CLEAN.replace(",,", ",0,"), "row 2 .*'food': '0' may be a rating.*--not-rated 0.*--scale 0 5"),
-        (CLEAN.replace("view", "price"), "'price' may be an aspect.*--aspects.*--ignore-columns"),
         (CLEAN.replace("2024-02-01", "soon"), "row 2 .*'soon' is not a date"),
         (re.sub(r"(\d{4})-(\d\d)-\d\d", r"03/\2/\1", CLEAN), "day or the month.*--date-order"),
         (CLEAN.replace("4.5", "4,5"), "row 1 .*past the header's last column"),

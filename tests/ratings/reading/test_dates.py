@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import as_frame
-from tables import INPUTS, base, believable, read
+from tables import INPUTS, ORDINARY, base, believable, counts, read
 
 from mocrb import InputError
 from mocrb.agents import Ranker
@@ -73,6 +73,9 @@ def test_a_form_with_a_named_time_zone():
         ("2024-07-05 12:00 Europe/Paris", "2024-07-05T10:30:00Z", "2024-07-05 07:00 Eastern Daylight Time"),
         ("Fri Jan 05 12:00:00 NPT 2024", "Sat Jan 06 11:00:00 NPT 2024"),
         ("Fri Jan 05 2024 12:00:00 GMT+0100 (Central European Standard Time)", "2024-01-05 11:30"),
+        ("2024-01-05 12:00:00.5 +0100 CET", "2024-01-05 11:30:00 +0000 UTC", "2024-01-05 09:00:00 -0300 -03"),
+        ("5 Jan 24", "06Jan24", "Jan 7, 2024 08:00", "1/13/24 8:15 PM"),
+        (1_500_000_000_000_000_000, 1_600_000_000_000_000, 1_650_000_000_000, 1_700_000_000),
         ("", "2024-01-05", "2200-12-31"),
     ],
 )
@@ -88,3 +91,31 @@ def test_an_unknown_zone_among_others_is_refused():
 @pytest.mark.skipif(pd.__version__ < "3", reason="pandas 2 reads no date past 2262")
 def test_the_first_and_the_last_day():
     assert order("9999-12-31", "2024-01-05 12:00", "0001-01-01") == [2, 1, 0]
+
+
+@pytest.mark.parametrize("cell", ["07:42.3", "8:15 PM", "12:00:00+0100", "now", "today", "5 March", "Mar 5 10:30"])
+def test_a_cell_without_a_year_is_no_date(cell):
+    with pytest.raises(InputError, match=r"row 2 .*is not a date"):
+        order("2024-01-05", cell)
+
+
+def test_a_time_without_a_day_names_its_row():
+    with pytest.raises(InputError, match=r"row 1 .*'07:42.3' is not a date.*--ignore-columns"):
+        load_ratings(ORDINARY / "time-only-cell.csv")
+    assert counts(load_ratings(ORDINARY / "time-only-cell.csv", ignore_columns=["date"])) == (96, 16, 12)
+
+
+def test_unix_times_in_several_units():
+    ratings = load_ratings(ORDINARY / "mixed-time-units.csv")
+    assert as_frame(ratings).set_index(["user", "item"]).loc[("u1", "i6"), "overall"] == 5
+    assert 1.6e9 < ratings.timestamps.min() < ratings.timestamps.max() < 1.8e9
+
+
+@pytest.mark.parametrize("day", [45322, 20240131])
+def test_days_among_unix_times_are_no_older_for_being_smaller(day):
+    assert order(1_600_000_000, day, 1_800_000_000_000) == [0, 1, 2]
+
+
+def test_the_timestamps_of_go():
+    ratings = load_ratings(ORDINARY / "go-timestamps.csv")
+    assert counts(ratings) == (96, 16, 12) and (ratings.timestamps % 86_400 == 37_230).all()

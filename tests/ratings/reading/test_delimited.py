@@ -6,7 +6,7 @@ import re
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tables import CLEAN, INPUTS, base, read
+from tables import CLEAN, INPUTS, ORDINARY, base, counts, read
 
 from mocrb import InputError
 from mocrb.ratings import load_ratings
@@ -24,6 +24,9 @@ SPELLINGS = {
     "all quoted": re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN).replace(",", "\t"),
     "no-break space": CLEAN.replace("b #1", "b\N{NO-BREAK SPACE}#1", 1),
     "title": "Ratings, spring\n\n" + CLEAN,
+    "comments": "# user, item, overall, food, view, date\n#spring\n" + CLEAN.replace("\nNa", "\n# late, by post\nNa"),
+    "the header as a comment": "# spring\n# " + CLEAN,
+    "double colons": CLEAN.replace(",", "::"),
     "empty rows": CLEAN.replace("\n", "\n\n,,,,,\n"),
     "headers": CLEAN.replace("user,item,overall,food", " UserID , Hotel ,RATING, Food "),
     "recbole": CLEAN.replace("user,item,overall,food", "user_id:token,item_id:token,rating:float,food:float"),
@@ -104,3 +107,11 @@ def test_a_quoted_comma_on_every_line(tmp_path):
 def test_a_stated_separator(separator, tmp_path):
     text = CLEAN.replace(",", separator.replace(r"\t", "\t"))
     assert read(tmp_path, text, separator=separator).checksum == read(tmp_path, CLEAN).checksum
+
+
+def test_comments_above_rows_without_a_header(tmp_path):
+    with pytest.raises(InputError, match="--column-names"):
+        load_ratings(ORDINARY / "hash-comments.data")
+    ratings = load_ratings(ORDINARY / "hash-comments.data", column_names=["user", "item", "rating", "timestamp"])
+    assert counts(ratings) == (96, 16, 12) and ratings.timestamps.min() == 1_700_000_000
+    assert read(tmp_path, "#1,a,5\n#bo,a,4\n", column_names=["user", "item", "rating"]).user_ids == ("#1", "#bo")

@@ -10,7 +10,7 @@ import duckdb
 import pandas as pd
 import pytest
 from helpers import as_frame
-from tables import CLEAN, INPUTS, base, believable, read
+from tables import CLEAN, INPUTS, ORDINARY, base, believable, read
 
 from mocrb import InputError
 from mocrb.ratings import load_ratings
@@ -140,3 +140,19 @@ def test_too_many_rows_are_refused_before_they_are_held(name, end, tmp_path, mon
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < len(data) / 3
+
+
+def test_an_archive_of_several_files_says_so():
+    with pytest.raises(InputError, match="holds several files; unpack it"):
+        load_ratings(ORDINARY / "zip-with-readme.zip")
+
+
+def test_json_with_many_optional_keys(tmp_path):
+    rows = [{"user": n, "item": "a", "rating": 5, f"note {n}": 7} for n in range(300)]
+    assert len(read(tmp_path, "\n".join(map(json.dumps, rows)), "t.jsonl")) == 300
+
+
+@pytest.mark.parametrize("rows", [[{"value": 4, "Value": 5}], [{"value": 4}, {"Value": 5}]])
+def test_json_keys_that_differ_only_in_case_are_refused(rows, tmp_path):
+    with pytest.raises(InputError, match="two columns called 'value'"):
+        read(tmp_path, json.dumps([{"user": 1, "item": "a", "rating": 5} | row for row in rows]), "t.json")

@@ -4,7 +4,7 @@ import gzip
 
 import pandas as pd
 import pytest
-from tables import INPUTS, base
+from tables import INPUTS, ORDINARY, base, counts
 
 from mocrb import InputError
 from mocrb.ratings import load_ratings
@@ -32,7 +32,7 @@ def test_a_nested_author_and_overall_rating():
 
 
 def test_a_header_with_unusual_names_is_still_the_header():
-    with pytest.raises(InputError, match=r"no user column among .*'review_profilename'.*--user-column"):
+    with pytest.raises(InputError, match=r"no user or item column among .*'review_profilename'.*--user-column"):
         load_ratings(INPUTS / "unnamed_first_column.csv")
 
 
@@ -49,3 +49,15 @@ def test_a_table_that_holds_no_ratings(tmp_path):
     (tmp_path / "log.csv.gz").write_bytes(gzip.compress(b",shown,position,chance\n0,007,1,2.5e-2\n1,7,3,1\n"))
     table = TextTable.read(tmp_path / "log.csv.gz", ["shown"])
     assert table.column("chance").numbers.tolist() == [0.025, 1] and table.ids("shown").texts.tolist() == ["007", "7"]
+
+
+def test_one_message_names_every_column_of_a_wordy_header():
+    user, item, overall = "name of the customer who wrote", "id of the game", "marks out of five"
+    with pytest.raises(InputError, match=f"'{user}', '{item}', '{overall}'.*--user-col.*--item-col.*--overall-col"):
+        load_ratings(path := ORDINARY / "wordy-header.csv")
+    assert counts(load_ratings(path, user_column=user, item_column=item, overall_column=overall)) == (96, 16, 12)
+
+
+def test_names_replace_a_header():
+    ratings = load_ratings(ORDINARY / "base.csv", column_names=["user", "item", "overall"])
+    assert ratings.checksum == load_ratings(ORDINARY / "base.csv").checksum
