@@ -185,19 +185,17 @@ def _rewards(
     require_at_most(len(aspects), MAX_OBJECTIVES, f"aspects in {table.name}")
 
     rewards = np.full((len(table.rows), len(aspects)), np.nan)
-    guessed: dict[Scale, list[int]] = {}  # the aspects that seem to share each scale
+    guessed: dict[Scale, list[Stars]] = {}  # the aspects that seem to share each scale
     for number, stars in enumerate(aspects):
         given = stated.get(stars.column.path, every)
         if given or not np.isnan(stars.values).all():
             scale = given or guess_scale(table, stars, "scale")
-            values = stars.checked(table, scale, bool(given), "scale")
-            rewards[:, number] = to_unit(values, scale)
+            stars = stars.checked(table, scale, bool(given), "scale")
+            rewards[:, number] = to_unit(stars.values, scale)
             if not given:
-                guessed.setdefault(scale, []).append(number)
-    for scale, numbers in guessed.items():
-        require_top_reached(
-            table, aspects[numbers[0]], np.array([aspects[n].rated(scale) for n in numbers]), scale, "scale"
-        )
+                guessed.setdefault(scale, []).append(stars)
+    for sharing in guessed.values():
+        require_top_reached(table, sharing, "scale")
     return tuple(stars.column.path for stars in aspects), rewards
 
 

@@ -18,6 +18,12 @@ def to_unit(values: Any, scale: Scale) -> Any:
     return (values - shift) / (scale[1] - shift)
 
 
+def as_list(cell: str, separators: str = "|;,") -> list[str]:
+    """The categories in a cell such as `Drama|Crime`, or `['Drama', 'Crime']` as Python and JSON write it."""
+    separator = next((each for each in separators if each in cell), separators[0])
+    return [part for each in cell.split(separator) if (part := each.strip(" []'\""))]
+
+
 @dataclass(frozen=True, eq=False)
 class Attributes:
     """Numbers that describe users or items. A category is one 0/1 column per value, named `city=Paris`."""

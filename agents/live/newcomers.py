@@ -10,7 +10,7 @@ import numpy as np
 from mocrb import InputError, Problem
 from mocrb.agents.live.arguments import Facts, id_of
 from mocrb.problem import Scaling
-from mocrb.ratings.reading.categories import values_of
+from mocrb.ratings.table import as_list
 
 
 def attribute_names(problem: Problem) -> tuple[str, ...]:
@@ -52,7 +52,7 @@ def _describe(context: np.ndarray, scaling: Scaling | None, known: Mapping[str, 
     raw: dict[str, float] = {}
     for name, value in ((name.lower(), value) for name, value in known.items()):
         if categories := [each.removeprefix(f"{name}=") for each in scaling.names if each.startswith(f"{name}=")]:
-            chosen = values_of(id_of(value).lower(), categories)
+            chosen = [text] if (text := id_of(value).lower()) in categories else as_list(text)
             raw |= {f"{name}={each}": math.nan if value is None else float(each in chosen) for each in categories}
         elif name not in scaling.names:
             raise InputError(f"there is no feature {name!r}; the features are {', '.join(scaling.names)}")

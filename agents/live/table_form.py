@@ -91,14 +91,23 @@ class TableForm:
 
     def read_facts(self, source: Any, names: Sequence[str]) -> Facts:
         """From a table like that of `item_attributes`."""
-        from mocrb.ratings.reading.attributes import read_facts
+        from mocrb.ratings.reading.attributes import by_id, has_category, read_amounts
         from mocrb.ratings.reading.text_table import TextTable
 
-        column = self.options.get("item_column")
+        id_name = self.options.get("item_column")
         file = FileOptions(*map(self.options.get, ("separator", "encoding", "item_attribute_columns")))
-        ids, facts = read_facts(TextTable.read(source, [column, "id"], file), "item", column, names, self.unread)
-        rows = (dict(zip(facts.names, row, strict=True)) for row in facts.values.tolist())
-        return facts_of(dict(zip(ids, rows, strict=True)), "items")
+        table, own = by_id(TextTable.read(source, [id_name, "id"], file), "item", id_name, self.unread)
+        cells: dict[str, np.ndarray] = {}
+        for column in table.columns:
+            if (path := column.path.lower()) in names:
+                cells[path] = read_amounts(table, column, "leave the column out")
+            elif any(name.startswith(f"{path}=") for name in names):
+                texts = column.texts.str.split() if column.kind == "token_seq" else column.texts
+                cells[path] = np.where(has_category(column), texts.to_numpy()[column.codes], "")
+        if names and not cells:
+            raise InputError(f"{table.name} has none of the attributes {', '.join(names)} among {table.names}")
+        rows = ({name: each[row] for name, each in cells.items()} for row in range(len(own.codes)))
+        return facts_of(dict(zip(own.texts[own.codes], rows, strict=True)), "items")
 
     def _load(self, source: Any, objectives: Sequence[str], given: Mapping[str, Any]) -> Ratings:
         import pandas as pd

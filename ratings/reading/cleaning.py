@@ -1,7 +1,6 @@
 """From a table of text to `Ratings`, with an account of every row and column."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,8 @@ from mocrb.ratings.reading.header import key
 from mocrb.ratings.reading.implicit import RATING_NAME
 from mocrb.ratings.reading.layout import Layout, find_layout
 from mocrb.ratings.reading.options import TableOptions, hint
-from mocrb.ratings.reading.rating_columns import RatingColumns, read_rating_columns
+from mocrb.ratings.reading.rating_columns import read_rating_columns
+from mocrb.ratings.reading.stars import Stars
 from mocrb.ratings.reading.text_table import TextTable
 from mocrb.ratings.table import Ratings
 
@@ -24,25 +24,19 @@ MANY_ROWS = 300
 def clean(table: TextTable, options: TableOptions, to_ignore: Sequence[str] = ()) -> Ratings:
     """`to_ignore` are the `ignore_columns` that the table must have."""
     layout = find_layout(table, options, to_ignore)
-    rated = read_rating_columns(layout, options)
-    user, item, stars = layout.user, layout.item, rated.values
+    rated, ignored = read_rating_columns(layout, options)
+    user, item, stars = layout.user, layout.item, np.array([each.values for each in rated]).T
     people = _people(user, layout.anonymous, [item.codes, layout.dates, *stars.T])
-    kept = _kept_rows(layout, rated, people * len(item.texts) + item.codes)
+    kept = _kept_rows(layout, stars, people * len(item.texts) + item.codes)
 
     _, first_rows, users = np.unique(people[kept], return_index=True, return_inverse=True)
     items, item_codes = pd.factorize(item.codes[kept], sort=True)
     anonymous, user_ids = layout.anonymous[kept][first_rows], user.texts.to_numpy()[user.codes[kept][first_rows]]
     user_ids[anonymous] += [f" #{number}" for number in range(anonymous.sum())]
-    objectives, scale, dropped = _objectives(rated.columns[1:]), rated.scales[0], _dropped(layout, rated, kept)
-    notes = [
-        *_about_columns(layout, rated),
-        *layout.notes,
-        *(f"dropped: {n:,} rows {why}" for why, n in dropped.items()),
-    ]
-    unused = [each for each in layout.free if each not in (*rated.columns, layout.date)]
-    unread = [
-        each for each in unused if (RATING_NAME.search(each.words) if layout.implicit else could_be_ratings(each))
-    ]
+    aspects, scale, dropped = [each.column for each in rated[1:]], rated[0].scale, _dropped(layout, stars, kept)
+    names = [key(each.name) for each in aspects]  # a nested field goes by its own name where that is enough
+    objectives = tuple((each.name if names.count(key(each.name)) == 1 else each.path).lower() for each in aspects)
+    unread = [c for c in layout.free if could_be_ratings(c) or (layout.implicit and RATING_NAME.search(c.words))]
     return Ratings(
         name=table.name,
         users=users,
@@ -53,14 +47,14 @@ def clean(table: TextTable, options: TableOptions, to_ignore: Sequence[str] = ()
         item_ids=tuple(item.texts[item_codes]),
         objectives=objectives or ("overall",),
         scale=scale,
-        own_scales={name: own for name, own in zip(objectives, rated.scales[1:], strict=True) if own != scale},
+        own_scales={name: each.scale for name, each in zip(objectives, rated[1:], strict=True) if each.scale != scale},
         click_threshold=(scale[1] + min(scale[0], 0)) / 2,
         dates=np.unique(layout.dates[kept], return_inverse=True)[1] if layout.date else None,
         timestamps=as_timestamps(layout.date, layout.dates[kept]) if layout.date else None,
         anonymous=anonymous,
-        notes=(*notes, *_about_rows(layout, rated, kept)),
+        notes=(*_about_columns(layout, aspects, ignored), *layout.notes, *_about_rows(layout, rated, kept, dropped)),
         dropped=dropped,
-        unread=tuple(each.path for each in unread),
+        unread=tuple(each.path for each in unread if each not in aspects),
         implicit=layout.implicit,
     )
 
@@ -73,11 +67,10 @@ def _people(user: Column, shared: np.ndarray, contents: list[np.ndarray]) -> np.
     return people
 
 
-def _kept_rows(layout: Layout, rated: RatingColumns, pairs: np.ndarray) -> np.ndarray:
+def _kept_rows(layout: Layout, stars: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     """Each pair's latest row with an overall rating, in the order of the pairs. Of equal dates, the lower is later."""
-    stars, rows = rated.values, np.flatnonzero(~np.isnan(rated.values[:, 0]))
-    if not len(rows):
-        raise InputError(f"{layout.table.name}: no row has a user, an item and {_needed(layout)}")
+    if not len(rows := np.flatnonzero(~np.isnan(stars[:, 0]))):
+        raise InputError(f"{layout.table.name}: no row has a user, an item and an overall rating, or a count above 0")
 
     def latest(dates: np.ndarray) -> np.ndarray:
         latest_first = rows[np.argsort(dates[rows], kind="stable")][::-1]
@@ -85,69 +78,47 @@ def _kept_rows(layout: Layout, rated: RatingColumns, pairs: np.ndarray) -> np.nd
 
     kept = latest(layout.dates)
     for column in filter(holds_dates, layout.free if not layout.date and len(kept) < len(rows) else ()):
-        dates = np.fmax(
-            column.numbers, parse_dates(column.texts.where(column.texts.str.contains(r"\D"), ""))[column.codes]
-        )
+        dates = np.where(np.isnan(column.numbers), parse_dates(column.texts)[column.codes], column.numbers)
         if not np.array_equal(stars[latest(np.nan_to_num(dates, nan=-np.inf))], stars[kept], equal_nan=True):
-            raise InputError(
-                f"{layout.table.name}: some users rated an item twice, and {column.path!r} may say which came later. "
-                f"Say {hint('date_column')}, or {hint('ignore_columns')} to keep the lower row"
-            )
+            cause = f"{layout.table.name}: some users rated an item twice, and {column.path!r} may say which came later"
+            raise InputError(f"{cause}. Say {hint('date_column')}, or {hint('ignore_columns')} to keep the lower row")
     return kept
 
 
-def _needed(layout: Layout) -> str:
-    return "a count above 0" if layout.implicit else "an overall rating"
-
-
-def _objectives(aspects: list[Column]) -> tuple[str, ...]:
-    """A nested field goes by its own name where that is enough."""
-    counts = Counter(key(column.name) for column in aspects)
-    return tuple((column.name if counts[key(column.name)] == 1 else column.path).lower() for column in aspects)
-
-
-def _about_columns(layout: Layout, rated: RatingColumns) -> list[str]:
-    roles = {role: column.path for role in ("user", "item", "overall", "date") if (column := getattr(layout, role))}
-    aspects = [column.path for column in rated.columns[1:]]
-    others = [column.path for column in layout.table.columns if column.path not in (*roles.values(), *aspects)]
-    ignored = [f"{path or 'a column'} ({rated.ignored.get(path, 'not chosen')})" for path in others]
-    if layout.implicit:
-        roles["overall"] = "every row is a like" + f", whatever its {roles['overall']}" * bool(roles["overall"])
-    ways = f"list all the aspects with {hint('aspects')}, and any other scale with {hint('aspect_scales')}"
-    return [
-        "columns: " + ", ".join(f"{role} = {path}" for role, path in roles.items()),
-        "aspects: " + (", ".join(aspects) or "none; the overall rating is the one objective"),
-        "ignored: " + (", ".join(ignored) or "no columns"),
-        *[f"to make an ignored column an aspect, {ways}"] * bool(set(rated.ignored.values()) - {"text", "no name"}),
-    ]
-
-
-def _dropped(layout: Layout, rated: RatingColumns, kept: np.ndarray) -> dict[str, int]:
-    n_rated = int(np.count_nonzero(~np.isnan(rated.values[:, 0])))
+def _dropped(layout: Layout, stars: np.ndarray, kept: np.ndarray) -> dict[str, int]:
+    n_rated = int(np.count_nonzero(~np.isnan(stars[:, 0])))
     counts = {
         "without a user or an item": layout.n_without_ids,
-        f"without {_needed(layout)}": len(rated.values) - n_rated,
+        "without a count above 0" if layout.implicit else "without an overall rating": len(stars) - n_rated,
         "that the same user's later rating of the item replaces": n_rated - len(kept),
     }
     return {why: count for why, count in counts.items() if count}
 
 
-def _about_rows(layout: Layout, rated: RatingColumns, kept: np.ndarray) -> list[str]:
-    user, shared = layout.user, layout.anonymous
-    unrated = [column.numbers[np.isnan(values)] for column, values in zip(rated.columns, rated.values.T, strict=True)]
-    codes, counts = np.unique(np.concatenate(unrated), return_counts=True)
-    remarks = [
-        f"not rated: {count:,} " + ("empty cells" if np.isnan(code) else f"cells of {code:g}")
-        for code, count in zip(codes, counts, strict=True)
-    ]
+def _about_columns(layout: Layout, aspects: list[Column], reasons: dict[str, str | None]) -> Iterator[str]:
+    roles = {role: column.path for role in ("user", "item", "overall", "date") if (column := getattr(layout, role))}
+    paths = [column.path for column in aspects]
+    others = [column.path for column in layout.table.without([*filter(None, roles.values()), *paths])]
+    if layout.implicit:
+        roles["overall"] = "every row is a like" + f", whatever its {roles['overall']}" * bool(roles["overall"])
+    yield "columns: " + ", ".join(f"{role} = {path}" for role, path in roles.items())
+    yield "aspects: " + (", ".join(paths) or "none; the overall rating is the one objective")
+    yield "ignored: " + (
+        ", ".join(f"{c or 'a column'} ({reasons.get(c, 'not chosen')})" for c in others) or "no columns"
+    )
+    if set(reasons.values()) - {None, "text", "no name"}:
+        yield f"to make one an aspect, list all with {hint('aspects')}, and other scales with {hint('aspect_scales')}"
+
+
+def _about_rows(layout: Layout, rated: list[Stars], kept: np.ndarray, dropped: dict[str, int]) -> Iterator[str]:
+    yield from (f"dropped: {n:,} rows {why}" for why, n in dropped.items())
+    if n_anonymous := layout.anonymous[kept].sum():
+        yield f"anonymous: {n_anonymous:,} ratings under shared labels are history only"
     if layout.implicit:  # nothing is rated, and repeats are usual
-        remarks = []
-    if shared[kept].any():
-        remarks.append(f"anonymous: {shared[kept].sum():,} ratings under shared labels are history only")
+        return
+    user, unrated = layout.user, np.concatenate([each.column.numbers[np.isnan(each.values)] for each in rated])
+    for code, count in zip(*np.unique(unrated, return_counts=True), strict=True):
+        yield f"not rated: {count:,} " + ("empty cells" if np.isnan(code) else f"cells of {code:g}")
     before, after = (np.bincount(each, minlength=len(user.texts)) for each in (user.codes, user.codes[kept]))
-    if not layout.implicit and (suspects := list(user.texts[(before > MANY_ROWS) & (before > 2 * after)])):
-        remarks.append(
-            f"note: users {', '.join(suspects[:20])} have over {MANY_ROWS} rows, most of them repeats. "
-            "If they are shared labels, list them in anonymous_users"
-        )
-    return remarks
+    if suspects := ", ".join(user.texts[(before > MANY_ROWS) & (before > 2 * after)][:20]):
+        yield f"note: users {suspects} have over {MANY_ROWS} rows, mostly repeats; put shared labels in anonymous_users"

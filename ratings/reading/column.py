@@ -39,15 +39,15 @@ def as_numbers(texts: pd.Series) -> np.ndarray:
     return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
-def as_amounts(cells: pd.Series) -> np.ndarray:
-    """Prices such as `$1,450.00` or `1.450,0 €`. `1,450` is NaN unless another cell shows the decimal mark."""
+def as_amounts(cells: pd.Series, unclear: str = "") -> np.ndarray:
+    """Prices such as `$1,450.00` or `1.450,0 €`. `1,450` is `unclear` unless another cell shows the decimal mark."""
     texts = cells.str.replace(r"[\s$€£¥%'\u2019]", "", regex=True)
     by_comma, by_point = (texts.str.fullmatch(rf"-?[1-9]\d?\d?(\{a}\d{{3}})+(\{b}\d*)?") for a, b in (",.", ".,"))
     either = texts.str.fullmatch(r"-?[1-9]\d?\d?[.,]\d{3}")
     point = (~either & (by_comma | ~by_point & texts.str.fullmatch(r"-?\d*\.\d+"))).any()
     comma = (~either & (by_point | ~by_comma & texts.str.fullmatch(r"-?\d*,\d+"))).any()
     doubt = texts.str.endswith("0") & texts.str.fullmatch(r"\d{3}").any()  # a point is decimal, but for 1.450 and 950
-    texts = texts.mask(either & (by_comma | doubt) & (point == comma), "")
+    texts = texts.mask(either & (by_comma | doubt) & (point == comma), unclear)
     texts = texts.mask(by_comma & (~either | point), texts.str.replace(",", ""))
     return as_numbers(texts.mask(by_point & (~either | (comma and not point)), texts.str.replace(".", "")))
 
@@ -68,7 +68,7 @@ class Column:
             codes, values = pd.factorize(cells)
         except TypeError:  # lists and BLOBs
             codes, values = pd.factorize(cells.map(as_text))
-        spell = str if pd.api.types.is_integer_dtype(cells) else as_text
+        spell = str if pd.api.types.infer_dtype(values) == "integer" else as_text
         texts = [*map(spell, values.tolist()), *[""] * bool((codes < 0).any())]  # an empty cell's code is -1
         merged, distinct = pd.factorize(np.array(texts, object))
         name, kind = name_and_kind(as_text(title))
@@ -86,11 +86,6 @@ class Column:
 
     def at(self, rows: np.ndarray) -> Self:
         return dataclasses.replace(self, codes=self.codes[rows])
-
-    def sorted(self) -> Self:
-        """With `texts` in order, so that the codes owe nothing to the order of the rows."""
-        codes, texts = pd.factorize(self.texts.to_numpy(), sort=True)
-        return dataclasses.replace(self, codes=codes[self.codes], texts=pd.Series(texts, dtype=object))
 
     def cell(self, row: int) -> str:
         return self.texts[self.codes[row]]

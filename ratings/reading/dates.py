@@ -49,7 +49,7 @@ def holds_dates(column: Column) -> bool:
 def read_dates(table: TextTable, column: Column, order: str | None) -> np.ndarray:
     """A number per row that grows with its date; -inf where the date is missing."""
     if (column.missing | ~np.isnan(column.numbers)).all():
-        return np.nan_to_num(_as_seconds(as_numbers(column.texts))[column.codes], nan=-np.inf)
+        return np.nan_to_num(_as_seconds(column.numbers), nan=-np.inf)
     first, second = column.texts.str.extract(r"^(\d\d?)[./-] ?(\d\d?)[./-] ?\d\d").astype(float).to_numpy().T
     numeric = ~np.isnan(first)
     fits = {"day-first": ~(second > 12)[column.codes], "month-first": ~(first > 12)[column.codes]}
@@ -74,8 +74,8 @@ def read_dates(table: TextTable, column: Column, order: str | None) -> np.ndarra
 
 def as_timestamps(column: Column, dates: np.ndarray) -> np.ndarray | None:
     """From `read_dates`: seconds since 1970, and NaN where missing. None for numbers that give an order but no day."""
-    known = np.isfinite(dates)
-    return np.where(known, dates, np.nan) if np.isnan(column.numbers).all() or np.median(dates[known]) > 1e8 else None
+    is_real = np.isnan(column.numbers).all() or 2 * (dates > 1e8).sum() >= np.isfinite(dates).sum()
+    return np.where(np.isfinite(dates), dates, np.nan) if is_real else None
 
 
 def parse_dates(texts: pd.Series, day_first: bool = False) -> np.ndarray:
@@ -92,7 +92,8 @@ def _as_seconds(numbers: np.ndarray) -> np.ndarray:
     days, digits = (numbers > 30_000) & (numbers < 60_000), (numbers > 1900_00_00) & (numbers < 2100_00_00)
     if not ((numbers > 100) & (numbers < 1e8) & ~days & ~digits).any():
         seconds[days] = (numbers[days] - 25_569) * 86_400
-        seconds[digits] = parse_dates(pd.Series([f"{each:.0f}" for each in numbers[digits]], dtype=object))
+        codes, distinct = pd.factorize(numbers[digits])
+        seconds[digits] = parse_dates(pd.Series([f"{each:.0f}" for each in distinct], dtype=object))[codes]
     return seconds
 
 

@@ -10,7 +10,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
-from itertools import islice, zip_longest
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +27,6 @@ from mocrb.ratings.reading.options import FileOptions, hint
 # zipfile raises RuntimeError for a password, and XML's ParseError is a SyntaxError.
 _UNPACKING_ERRORS = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError)
 _PARSING_ERRORS = (duckdb.Error, ValueError, LookupError, SyntaxError, TypeError)
-_NOT_SPACE = re.compile(r"\S")
 _COPIES = 4  # of a text that are in memory at once, at the least
 
 
@@ -49,8 +48,7 @@ def read_cells(path: Path, expected: Sequence[str | None], options: FileOptions)
         text = _decode(path, _unpack(path, count_rows=True), options.encoding)
         if suffixes & {".jsonl", ".ndjson", ".json"} or re.match(r"""\s*(\[\s*)?\{\s*u?["']""", text):
             records = _python_dicts(path, text) if re.match(r"\s*\{\s*u?'", text) else _json_records(text)
-            parts = iter(lambda: list(islice(records, 50_000)), [])  # a frame holds cells in less room than dicts do
-            return [pd.concat(pd.DataFrame(part, dtype=object) for part in parts)], True
+            return [pd.DataFrame(list(records), dtype=object)], True
         return [split_text(path.name, text, expected, options.separator)], False
     except InputError:
         raise
@@ -91,9 +89,7 @@ def _decode(path: Path, data: bytes, encoding: str | None) -> str:
     western = decoded.original_encoding == "windows-1252" and not re.search(rb"\xc3[\xa0-\xbf]", data)
     unicode = str(decoded.original_encoding).startswith("utf") and not decoded.contains_replacement_characters
     if not (western or unicode) or "\0" in text[:8] or "\0" * 512 in text:  # no text, or a lost disk block
-        raise InputError(
-            f"{path} is not wholly UTF-8, UTF-16 or Windows-1252 text; repair it, or say {hint('encoding')}"
-        )
+        raise InputError(f"{path} is not all UTF-8, UTF-16 or Windows-1252 text; repair it, or say {hint('encoding')}")
     return text.replace("\0", "")
 
 
@@ -117,12 +113,13 @@ def _read_workbook(data: bytes) -> list[pd.DataFrame]:
     return [pd.DataFrame(list(zip_longest(*sheet.values)), dtype=object).T for sheet in sheets]
 
 
-def _json_records(text: str) -> Iterator[dict[str, Any]]:
-    """From one array, or from one record after another."""
-    decoder, end = json.JSONDecoder(), 0
-    while start := _NOT_SPACE.search(text, end):
-        value, end = decoder.raw_decode(text, start.start())
-        yield from ({**record} for record in value) if isinstance(value, list) else [{**value}]
+def _json_records(text: str) -> list[dict[str, Any]]:
+    """From one array, or from a record on each line."""
+    values = json.loads("[" + re.sub(r"}(?=[ \t\r]*\n\s*{)", "},", text) + "]")
+    records = values[0] if len(values) == 1 and isinstance(values[0], list) else values
+    if set(map(type, records)) - {dict}:
+        raise ValueError("not every value is a record")
+    return records
 
 
 def _python_dicts(path: Path, text: str) -> Iterator[dict[str, Any]]:

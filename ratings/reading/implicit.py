@@ -1,49 +1,47 @@
 """Implicit feedback: a table of events or counts, in which every row is a like."""
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
 from mocrb import InputError
-from mocrb.ratings.reading.column import Column, fixed_for
+from mocrb.ratings.reading.column import Column
 from mocrb.ratings.reading.dates import holds_dates
 from mocrb.ratings.reading.options import TableOptions, hint
 from mocrb.ratings.reading.scale import USUAL_TOPS
 from mocrb.ratings.reading.stars import Stars
 from mocrb.ratings.reading.text_table import TextTable
 
-RATING_NAME = re.compile(r"rating|score|stars|overall|grade")
+RATING_NAME = re.compile(r"rating|score|stars|overall|grade|\bliked?\b")
 _COUNT_NAME = re.compile(
     r"(n|num|number|times) .*|(.* )?(count|cnt|quantity|qty|freq|frequency)"
     r"|(total )?(play|view|purchase|click|listen|stream|visit|order|download)(s|count)"
 )
-_DETAIL_NAME = re.compile(r"\b(id|index|unnamed|price|date|time|timestamp)\b")
+_DETAIL_NAME = re.compile(r"^$|\b(id|index|unnamed|price|date|time|timestamp)\b")
 _VERDICTS = 30  # the most words that a scale has, such as the grades from A+ to F
-_OR_IMPLICIT = f", or {hint('implicit', '')} if every row is a like"
+OR_IMPLICIT = f", or {hint('implicit', '')} if every row is a like"
 
 
-def find_likes(
-    table: TextTable, overall: Column | None, free: list[Column], owners: dict[str, Column], options: TableOptions
-) -> Column | None:
-    """In the place of the overall rating: 1 for each row, but nothing for a count of 0. None for a table of ratings."""
-    counts = [overall] if overall else [column for column in free if _is_named_a_count(column)]
+def is_implicit(table: TextTable, overall: Column | None, others: Iterable[Column], options: TableOptions) -> bool:
+    """Whether `overall` holds counts or, without one, no column that varies from row to row could hold ratings."""
     rated = options.scale or options.click_threshold is not None or options.aspects or options.implicit is False
-    if overall and not options.implicit:
-        if rated or not (_is_named_a_count(overall) or _has_a_long_tail(overall)):
-            return None
-        if RATING_NAME.search(overall.words):
-            ways = f"say {hint('scale', 'LOW HIGH')} if they are ratings{_OR_IMPLICIT}"
-            raise InputError(f"{table.name}: the numbers in {overall.path!r} look like counts; {ways}")
-    elif not options.implicit and (
-        rated or any(_may_be_a_verdict(each, owners) for each in free if each not in counts)
-    ):
-        raise table.lacks(["overall"], _OR_IMPLICIT)
+    if not overall and (rated or any(map(_may_be_a_verdict, others))):
+        raise table.lacks(["overall"], OR_IMPLICIT)
+    if overall and not rated and RATING_NAME.search(overall.words) and _has_a_long_tail(overall):
+        ways = f"say {hint('scale', 'LOW HIGH')} if they are ratings{OR_IMPLICIT}"
+        raise InputError(f"{table.name}: the numbers in {overall.path!r} look like counts; {ways}")
+    return not overall or (not rated and (is_named_a_count(overall) or _has_a_long_tail(overall)))
+
+
+def as_likes(table: TextTable, counts: list[Column]) -> Column:
+    """In the place of the overall rating: 1 for each row, but nothing where every count is 0."""
     happened = sum((~(column.numbers <= 0) for column in counts), np.full(len(table.rows), not counts))
     return Column.of(" and ".join(column.path for column in counts), pd.Series(np.where(happened, 1, np.nan)))
 
 
-def _is_named_a_count(column: Column) -> bool:
+def is_named_a_count(column: Column) -> bool:
     return bool(_COUNT_NAME.fullmatch(column.words)) and not RATING_NAME.search(column.words)
 
 
@@ -54,10 +52,8 @@ def _has_a_long_tail(column: Column) -> bool:
     return len(tail) > len(values) / 100 and len(np.unique(tail)) >= 3
 
 
-def _may_be_a_verdict(column: Column, owners: dict[str, Column]) -> bool:
-    """A rating under an unusual name: numbers, or a few words such as "like" and "skip", that vary from row to row."""
-    if not column.name or column.missing.all() or fixed_for(column.codes, owners) or holds_dates(column):
-        return False
-    if _DETAIL_NAME.search(column.words) or _has_a_long_tail(column):
+def _may_be_a_verdict(column: Column) -> bool:
+    """A rating under an unusual name: numbers, or a few words such as "good" and "poor"."""
+    if is_named_a_count(column) or _DETAIL_NAME.search(column.words) or holds_dates(column) or _has_a_long_tail(column):
         return bool(RATING_NAME.search(column.words))
     return len(column.texts) <= _VERDICTS or (np.abs(Stars.of(column, None).values) <= 1000).mean() > 0.01

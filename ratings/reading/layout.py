@@ -9,7 +9,7 @@ from mocrb import InputError
 from mocrb.ratings.reading.column import NO_ID, Column, fixed_for
 from mocrb.ratings.reading.dates import find_date, holds_dates, read_dates
 from mocrb.ratings.reading.header import key
-from mocrb.ratings.reading.implicit import find_likes
+from mocrb.ratings.reading.implicit import as_likes, is_implicit, is_named_a_count
 from mocrb.ratings.reading.long_form import find_labels, widen
 from mocrb.ratings.reading.options import TableOptions, hint
 from mocrb.ratings.reading.text_table import TextTable
@@ -45,7 +45,7 @@ def find_layout(table: TextTable, options: TableOptions, to_ignore: Sequence[str
     without_ids = (user.among(NO_ID) & ~user.among(shared)) | item.among(NO_ID)
     if without_ids.all():
         raise InputError(f"{table.name}: no row has a user and an item")
-    table = table.at(~without_ids)
+    table, n_lost = table.at(~without_ids), int(without_ids.sum())
     user, item, date = table.ids(user.path), table.ids(item.path), find_date(table, options.date_column, taken)
     dates = read_dates(table, date, options.date_order) if date else np.zeros(len(table.rows))
 
@@ -67,14 +67,14 @@ def find_layout(table: TextTable, options: TableOptions, to_ignore: Sequence[str
     if len(set(used)) < len(used):
         raise InputError(f"{table.name}: one column is named for two purposes among {', '.join(used)}")
     free, owners = table.without(used + taken), {"user": user, "item": item}
-    likes = find_likes(table, overall, free, owners, options)
-    if likes and not date:  # of events, any dates will do but a user's or an item's own
+    varying = (each for each in free if not (each.missing.all() or fixed_for(each.codes, owners)))
+    if (implicit := options.implicit or is_implicit(table, overall, varying, options)) or not overall:
+        overall = as_likes(table, [overall] if overall else list(filter(is_named_a_count, free)))
+        free = [each for each in free if not is_named_a_count(each)]
+    if implicit and not date:  # of events, any dates will do but a user's or an item's own
         date = table.only("date", [each for each in free if holds_dates(each) and not fixed_for(each.codes, owners)])
         dates = read_dates(table, date, options.date_order) if date else dates
-    overall = likes or overall
-    assert overall
-    anonymous, n_without_ids = user.among(shared), int(without_ids.sum())
-    return Layout(table, user, item, overall, bool(likes), date, dates, anonymous, aspects, free, notes, n_without_ids)
+    return Layout(table, user, item, overall, implicit, date, dates, user.among(shared), aspects, free, notes, n_lost)
 
 
 def _named_paths(table: TextTable, options: TableOptions) -> list[str]:
@@ -89,8 +89,6 @@ def _rating_columns(
 ) -> tuple[Column | None, list[Column] | None]:
     alone = [key(name) for name in options.aspects or ()] == ["overall"]  # the one objective of a table without aspects
     if options.implicit:
-        if options.aspects and not alone:
-            raise InputError("a table of likes has no aspects; leave out implicit or aspects")
         return table.column(overall_name) if overall_name else None, []
     overall = table.role("overall", overall_name, taken)
     if alone:

@@ -69,6 +69,8 @@ class TableOptions(FileOptions):
     def __post_init__(self) -> None:
         stated = self.aspect_scales
         super().__post_init__()
+        if self.implicit and set(self.aspects or ()) - {"overall"}:
+            raise InputError("a table of likes has no aspects; leave out implicit or aspects")
         if self.scale is not None:
             _scale("scale", self.scale)
         object.__setattr__(self, "aspect_scales", None if stated is None else _by_aspect(stated))

@@ -35,11 +35,12 @@ def guess_scale(table: TextTable, stars: Stars, option: str) -> Scale:
     return (-top if low < min(-1, -top / 2) else 0.0 if top == 1 else bottom), top  # -1 alone means "not rated"
 
 
-def require_top_reached(table: TextTable, stars: Stars, values: np.ndarray, scale: Scale, option: str) -> None:
-    """`values` are those of `stars`, and of any columns that share its scale."""
-    if (highest := np.nanmax(values, initial=scale[0])) < 0.9 * scale[1]:  # 9 of 10 will do; 4 may be out of 4
-        cause = f"no rating in {stars.column.path!r} is above {highest:g}, so the scale is unclear"
-        raise InputError(f"{table.name}: {cause}; say {stars.scale_hint(option)}")
+def require_top_reached(table: TextTable, sharing: list[Stars], option: str) -> None:
+    """Of columns on one guessed scale: 9 of 10 will do, but 4 may be out of 4."""
+    first, highest = sharing[0], max(np.nanmax(each.values, initial=each.scale[0]) for each in sharing)
+    if first.out_of is None and highest < 0.9 * first.scale[1]:
+        cause = f"no rating in {first.column.path!r} is above {highest:g}, so the scale is unclear"
+        raise InputError(f"{table.name}: {cause}; say {first.scale_hint(option)}")
 
 
 def require_one_scale(table: TextTable, stars: Stars, scale: Scale, dates: np.ndarray | None, option: str) -> None:

@@ -1,7 +1,7 @@
 """The ratings that a column's cells hold, and whether they lie on a given scale."""
 
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -27,7 +27,7 @@ class Stars:
     values: np.ndarray  # (rows,) NaN where a cell is empty, is no rating, or is among `not_rated`
     unreadable: np.ndarray  # (rows,) bool
     out_of: np.ndarray | None  # (rows,) the 20 of 16/20, or NaN; None where no cell is a fraction
-    worded: bool  # most cells are more than a number
+    scale: Scale = (0.0, 1.0)  # once it is known
 
     @classmethod
     def of(cls, column: Column, not_rated: tuple[float, ...] | None) -> Self:
@@ -36,13 +36,8 @@ class Stars:
             parts = column.texts.str.extract(_WORDED).fillna("")
             values = np.where(words, as_numbers(parts[0] + parts[2] + parts[3])[column.codes], values)
             out_of = as_numbers(parts[1])[column.codes]
-        return cls(
-            column,
-            values=np.where(np.isin(values, not_rated), np.nan, values) if not_rated else values,
-            unreadable=words & np.isnan(values),
-            out_of=None if out_of is None or np.isnan(out_of).all() else out_of,
-            worded=bool(2 * words.sum() > (~column.missing).sum()),
-        )
+        values, unreadable = np.where(np.isin(values, not_rated or ()), np.nan, values), words & np.isnan(values)
+        return cls(column, values, unreadable, None if out_of is None or np.isnan(out_of).all() else out_of)
 
     def rated(self, scale: Scale) -> np.ndarray:
         """(rows,) with fractions brought to `scale`, and NaN for the usual codes below it."""
@@ -59,16 +54,15 @@ class Stars:
         """How to state this column's scale, and no other aspect's."""
         return hint(option, f"{low} {high}" if option == "scale" else shlex.quote(f"{self.column.path}={low}:{high}"))
 
-    def checked(self, table: TextTable, scale: Scale, stated: bool, option: str) -> np.ndarray:
-        """`rated`, or an error about the first cell that is not on `scale`. `option` is the one that states it."""
+    def checked(self, table: TextTable, scale: Scale, stated: bool, option: str) -> Self:
+        """Settled on `scale`, or an error about the first cell that is off it. `option` is the one that states it."""
         column, name_scale = self.column, self.scale_hint(option)
         if self.unreadable.any():
             raise table.error(self.unreadable, column, "is not a number; correct it, or leave the cell empty")
-        if not stated and scale[0] >= 0 and self.out_of is None and (zeros := self.values == 0).any():
-            ways = f"{hint('not_rated', '0')} or {self.scale_hint(option, '0', f'{scale[1]:g}')}"
-            raise table.error(zeros, column, f"may be a rating, or mean 'not rated'; say {ways}")
-        if not stated and scale[1] == 1 and (minus_ones := self.values == -1).any():
-            raise table.error(minus_ones, column, f"may be a rating; say {hint('not_rated', '-1')} or {name_scale}")
+        code = 0 if scale[0] >= 0 and self.out_of is None and 0 in self.values else -1 if scale[1] == 1 else np.nan
+        if not stated and (unclear := self.values == code).any():
+            ways = f"{hint('not_rated', str(code))} or {self.scale_hint(option, str(code), f'{scale[1]:g}')}"
+            raise table.error(unclear, column, f"may be a rating, or mean 'not rated'; say {ways}")
         values = self.rated(scale)
         off = (values < scale[0]) | (values > scale[1])
         if self.out_of is not None:
@@ -78,24 +72,4 @@ class Stars:
         if off.any():
             ways = f"correct it, or say {name_scale} or {hint('not_rated')}"
             raise table.error(off, column, f"is off the scale of {scale[0]:g} to {scale[1]:g}; {ways}")
-        return values
-
-
-@dataclass(frozen=True)
-class Reviews:
-    """What is known of a table before its aspects are, and what its other columns are held against."""
-
-    table: TextTable
-    user: Column
-    item: Column
-    overall: Stars
-    scale: Scale
-    scale_is_stated: bool
-
-    def agreement(self, values: np.ndarray) -> tuple[float, float]:
-        """The correlation with the overall rating, and the one that chance reaches at three standard errors."""
-        both = ~np.isnan(values + self.overall.values)
-        values, overall = values[both], self.overall.values[both]
-        if len(values) < 5 or not (np.ptp(values) and np.ptp(overall)):
-            return 0.0, 1.0
-        return np.corrcoef(values, overall)[0, 1], np.tanh(3 / np.sqrt(len(values) - 3))  # by Fisher's z
+        return replace(self, values=values, scale=scale)

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -65,9 +65,7 @@ class TextTable:
 
     def at(self, rows: np.ndarray) -> "TextTable":
         """`rows` is a mask."""
-        if rows.all():
-            return self
-        return TextTable(self.name, [column.at(rows) for column in self.columns], self.rows[rows])
+        return self if rows.all() else TextTable(self.name, [each.at(rows) for each in self.columns], self.rows[rows])
 
     def find(self, name: str) -> Column | None:
         """A nested field answers to its path, and to its own name if no other column has it."""
@@ -118,7 +116,8 @@ class TextTable:
         column = self.column(name)
         if (damaged := column.matches(_DAMAGED_ID)).any():
             raise self.error(damaged, column, "is what a spreadsheet left of an id; restore it, and store ids as text")
-        return column.sorted()
+        codes, texts = pd.factorize(column.texts.to_numpy(), sort=True)  # they must owe nothing to the rows' order
+        return replace(column, codes=codes[column.codes], texts=pd.Series(texts, dtype=object))
 
     @property
     def names(self) -> str:
