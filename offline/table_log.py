@@ -29,6 +29,8 @@ USUAL_NAMES = {
 _CLICKS = dict.fromkeys(("true", "yes", "t", "y"), 1.0) | dict.fromkeys(("false", "no", "f", "n"), 0.0)
 _OF_THE_SYSTEM = re.compile(r"\b(features?|affinity|embedding|model|version|hour|weekday)\b|^score$")
 _OF_A_VISIT = re.compile(r"\b(dwell|duration|seconds|secs?|minutes|revenue|amount|quantity|qty|bid|cpc)\b")
+# Not the standing rating of the item or of the visitor, which is a context.
+_RATING_NAME = re.compile(r"^(?!.*\b(user|visitor|item|hotel|product|seller|host|star)\b).*\b(rating|reward)s?\b")
 _LIKE_A_POSITION = re.compile(r"pos(ition)?\b|rank|slot|\b(place|spot|order|index|idx)$")
 
 
@@ -211,7 +213,7 @@ def _holds_ratings(stars: Stars, scale: Scale | None, clicks: np.ndarray, owners
     after_clicks = (
         10 * given[~clicks].sum() * clicks.sum() < given[clicks].sum() * (~clicks).sum()
     )  # ten times as often
-    named = re.search(r"\b(rating|reward)s?\b", words) and not fixed_for(stars.values, owners)
+    named = _RATING_NAME.search(words) and not fixed_for(stars.values, owners)
     high = np.quantile(stars.values[given], 0.95, method="higher")  # a slip of the keyboard hides no column
     usual = stars.out_of is not None or 3 < high <= 10 or (high <= 1 and (values % 1).any())
     return bool((after_clicks or named) and (high <= scale[1] if scale else usual))

@@ -45,9 +45,8 @@ def why_no_aspect(stars: Stars, overall: Stars, owners: dict[str, Column]) -> st
     if (usual and off <= 0.5) or ("rating" in column.words and off <= SLIPS and correlation < COPY):
         return None
     is_flag = len(np.unique(known)) <= 2 < top - low and np.ptp(known) == 1
-    return (
-        None if max(by_chance, FOLLOWS) < correlation < COPY and not is_flag else "not shown to be a rating of its own"
-    )
+    is_count = top > 1 and 0 in stars.values and (known <= 1).mean() > 1 / 3  # of votes, say: people rate high
+    return None if max(by_chance, FOLLOWS) < correlation < COPY and not (is_flag or is_count) else "no sign of a rating"
 
 
 def _agreement(values: np.ndarray, overall: np.ndarray) -> tuple[float, float]:

@@ -87,9 +87,9 @@ def parse_dates(texts: pd.Series, day_first: bool = False) -> np.ndarray:
 
 
 def _as_seconds(numbers: np.ndarray) -> np.ndarray:
-    """Each in its own unit: Unix time down to nanoseconds, a spreadsheet's days, or 20240131. A counter stays."""
+    """Each in its own unit: Unix time down to nanoseconds, a spreadsheet's days, or 20240131(235959). Not counters."""
     seconds = numbers / 1000.0 ** np.digitize(numbers, (1e11, 1e14, 1e17))
-    days, digits = (numbers > 30_000) & (numbers < 60_000), (numbers > 1900_00_00) & (numbers < 2100_00_00)
+    days, digits = (numbers > 30_000) & (numbers < 60_000), np.digitize(numbers, (19e6, 21e6, 19e12, 21e12)) % 2 == 1
     if not ((numbers > 100) & (numbers < 1e8) & ~days & ~digits).any():
         seconds[days] = (numbers[days] - 25_569) * 86_400
         codes, distinct = pd.factorize(numbers[digits])

@@ -14,22 +14,24 @@ from mocrb.ratings.reading.options import hint
 
 _SEPARATORS = "\t;|,"  # the least likely to be part of a column's name comes first
 _LINE = re.compile(r".+")
-_COMMENT = re.compile(r'(?m)^#(?:[ #][^"\n]*|[^"\n\t;|,:]*)$')  # but #12 may be the id of a row
+_COMMENT = re.compile(r'(?m)^[#%](?:[ #%][^"\n]*|(?:(?!::)[^"\n\t;|,])*)$')  # #12 may be the id of a row
+_PREAMBLE = re.compile(r"\A(?:#(?:[ #]|[A-Za-z](?!.*[\t;|,]\d+\b)).*\n){1,50}+(?!#)")  # at the top, #text will do
 _QUOTED = re.compile(r'"[^"]*"')
 
 
 def split_text(name: str, text: str, expected: Sequence[str | None], separator: str | None) -> pd.DataFrame:
     """Every row, with any titles and the header. `expected` are column names that mark the header."""
     text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    text = _PREAMBLE.sub(lambda it: re.sub("(?m)^#", "# ", it[0].replace('"', "")), text, 1)
     top = list(islice((line[0] for line in _LINE.finditer(text) if not _COMMENT.match(line[0])), MAX_TITLE_ROWS))
     if not (header := header_line(top, expected)):
         return pd.DataFrame()
     if not separator or separator not in header:  # one that is stated for the ratings need not be the attributes'
         separator = "::" if "::" in header else _separator(name, header, top, expected)
-    if "#" in text:  # NumPy writes the header itself as a comment
+    if "#" in text or "%" in text:  # NumPy writes the header itself as a comment
         least = max(count_known(header.split(separator), expected), 1)
         text = _COMMENT.sub(
-            lambda it: it[0].lstrip("# ") * (count_known(it[0].split(separator), expected) > least), text
+            lambda it: it[0].lstrip("#% ") * (count_known(it[0].split(separator), expected) > least), text
         )
     width = _QUOTED.sub("", header).count(separator) + 1
     lines = [*top[: top.index(header) + 1], *_QUOTED.sub("", "\n".join(top)).split("\n")]
@@ -93,7 +95,5 @@ def _require_no_swallowed_rows(name: str, frame: pd.DataFrame, separator: str, w
         for cell in (cell for cell in cells.dropna().unique() if "\n" in cell):
             bare = re.findall(rf"{mark}(?![ \n])", cell)  # prose has a space after its commas
             if len(bare) >= width - 1 and re.search(rf"{mark}\d+([.,]\d+)?({mark}|\n)", cell):
-                raise InputError(
-                    f"{name}, row {(cells == cell).argmax() + 1:,} of the file: the quote before {cell[:40]!r} "
-                    "swallows the rows after it; remove it, or quote the cell"
-                )
+                place = f"{name}, row {(cells == cell).argmax() + 1:,} of the file: the quote before {cell[:40]!r}"
+                raise InputError(f"{place} swallows the rows after it; remove it, or quote the cell")

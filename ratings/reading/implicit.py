@@ -14,12 +14,12 @@ from mocrb.ratings.reading.scale import USUAL_TOPS
 from mocrb.ratings.reading.stars import Stars
 from mocrb.ratings.reading.text_table import TextTable
 
-RATING_NAME = re.compile(r"rating|score|stars|overall|grade|\bliked?\b")
+RATING_NAME = re.compile(r"rating|score|stars|overall|grade|points|marks|\bliked?\b")
 _COUNT_NAME = re.compile(
     r"(n|num|number|times) .*|(.* )?(count|cnt|quantity|qty|freq|frequency)"
     r"|(total )?(play|view|purchase|click|listen|stream|visit|order|download)(s|count)"
 )
-_DETAIL_NAME = re.compile(r"^$|\b(id|index|unnamed|price|date|time|timestamp)\b")
+_DETAIL_NAME = re.compile(r"^$|^unnamed|(\b(id|index|price|date|time)|timestamp)$")
 _VERDICTS = 30  # the most words that a scale has, such as the grades from A+ to F
 OR_IMPLICIT = f", or {hint('implicit', '')} if every row is a like"
 
@@ -29,10 +29,12 @@ def is_implicit(table: TextTable, overall: Column | None, others: Iterable[Colum
     rated = options.scale or options.click_threshold is not None or options.aspects or options.implicit is False
     if not overall and (rated or any(map(_may_be_a_verdict, others))):
         raise table.lacks(["overall"], OR_IMPLICIT)
-    if overall and not rated and RATING_NAME.search(overall.words) and _has_a_long_tail(overall):
+    named = bool(overall and RATING_NAME.search(overall.words))
+    counted = not overall or (not (rated or named) and (is_named_a_count(overall) or _has_a_tail(overall)))
+    if overall and not (rated or counted) and _has_a_tail(overall, above=USUAL_TOPS[-1] * named):
         ways = f"say {hint('scale', 'LOW HIGH')} if they are ratings{OR_IMPLICIT}"
         raise InputError(f"{table.name}: the numbers in {overall.path!r} look like counts; {ways}")
-    return not overall or (not rated and (is_named_a_count(overall) or _has_a_long_tail(overall)))
+    return counted
 
 
 def as_likes(table: TextTable, counts: list[Column]) -> Column:
@@ -45,15 +47,15 @@ def is_named_a_count(column: Column) -> bool:
     return bool(_COUNT_NAME.fullmatch(column.words)) and not RATING_NAME.search(column.words)
 
 
-def _has_a_long_tail(column: Column) -> bool:
+def _has_a_tail(column: Column, above: float = USUAL_TOPS[-1]) -> bool:
     """Past every usual scale and far past the median, with more rows and more values than slips or codes have."""
     values = column.numbers[column.numbers > 0]
-    tail = values[values > max(USUAL_TOPS[-1], 3 * np.median(values))] if len(values) else values
+    tail = values[values > max(above, 3 * np.median(values))] if len(values) else values
     return len(tail) > len(values) / 100 and len(np.unique(tail)) >= 3
 
 
 def _may_be_a_verdict(column: Column) -> bool:
     """A rating under an unusual name: numbers, or a few words such as "good" and "poor"."""
-    if is_named_a_count(column) or _DETAIL_NAME.search(column.words) or holds_dates(column) or _has_a_long_tail(column):
+    if is_named_a_count(column) or _has_a_tail(column) or _DETAIL_NAME.search(column.words) or holds_dates(column):
         return bool(RATING_NAME.search(column.words))
     return len(column.texts) <= _VERDICTS or (np.abs(Stars.of(column, None).values) <= 1000).mean() > 0.01

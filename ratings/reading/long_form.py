@@ -90,8 +90,5 @@ def _scores(table: TextTable, labels: Column, varying: list[Column], paths: list
     found = found or [each for each in varying if each is not labels and not Stars.of(each, None).unreadable.any()]
     found = found or [column for column in table.columns if column.path in paths and key(column.name) in _SCORES]
     if len(found) != 1:
-        raise InputError(
-            f"{table.name} has a row per aspect; name the column of their ratings, among {table.names}, "
-            f"with {hint('score_column')}"
-        )
+        raise table.lacks(["score"], ", since it has a row per aspect")
     return found[0]

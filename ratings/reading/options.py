@@ -69,6 +69,8 @@ class TableOptions(FileOptions):
     def __post_init__(self) -> None:
         stated = self.aspect_scales
         super().__post_init__()
+        if self.aspects and self.ignore_columns:  # errors offer to ignore a column, though it be listed
+            object.__setattr__(self, "aspects", tuple(each for each in self.aspects if each not in self.ignore_columns))
         if self.implicit and set(self.aspects or ()) - {"overall"}:
             raise InputError("a table of likes has no aspects; leave out implicit or aspects")
         if self.scale is not None:

@@ -50,7 +50,8 @@ def read_rating_columns(layout: Layout, options: TableOptions) -> tuple[list[Sta
             require_top_reached(table, [settled], option)
         return settled
 
-    rated = all_of([partial(overall.checked, table, scale, is_stated, "scale"), *(partial(settle, s) for s in aspects)])
+    settle_overall = partial(overall.checked, table, scale, is_stated, "scale", optional=False)
+    rated = all_of([settle_overall, *(partial(settle, each) for each in aspects)])
     if not is_stated:
         require_top_reached(table, [each for each in rated if each.scale == scale], "scale")
     return rated, ignored

@@ -54,15 +54,15 @@ class Stars:
         """How to state this column's scale, and no other aspect's."""
         return hint(option, f"{low} {high}" if option == "scale" else shlex.quote(f"{self.column.path}={low}:{high}"))
 
-    def checked(self, table: TextTable, scale: Scale, stated: bool, option: str) -> Self:
+    def checked(self, table: TextTable, scale: Scale, stated: bool, option: str, optional: bool = True) -> Self:
         """Settled on `scale`, or an error about the first cell that is off it. `option` is the one that states it."""
-        column, name_scale = self.column, self.scale_hint(option)
+        column, way_out = self.column, f", or {hint('ignore_columns')}" * optional
         if self.unreadable.any():
             raise table.error(self.unreadable, column, "is not a number; correct it, or leave the cell empty")
         code = 0 if scale[0] >= 0 and self.out_of is None and 0 in self.values else -1 if scale[1] == 1 else np.nan
         if not stated and (unclear := self.values == code).any():
             ways = f"{hint('not_rated', str(code))} or {self.scale_hint(option, str(code), f'{scale[1]:g}')}"
-            raise table.error(unclear, column, f"may be a rating, or mean 'not rated'; say {ways}")
+            raise table.error(unclear, column, f"may be a rating, or mean 'not rated'; say {ways}{way_out}")
         values = self.rated(scale)
         off = (values < scale[0]) | (values > scale[1])
         if self.out_of is not None:
@@ -70,6 +70,6 @@ class Stars:
             if (bare := np.isnan(self.out_of) & (self.values > 0)).any() and np.nanmin(self.out_of) < scale[1]:
                 raise table.error(bare, column, "does not say out of what, as the column's other cells do")
         if off.any():
-            ways = f"correct it, or say {name_scale} or {hint('not_rated')}"
+            ways = f"correct it, or say {self.scale_hint(option)} or {hint('not_rated')}{way_out}"
             raise table.error(off, column, f"is off the scale of {scale[0]:g} to {scale[1]:g}; {ways}")
         return replace(self, values=values, scale=scale)

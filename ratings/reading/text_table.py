@@ -77,9 +77,8 @@ class TextTable:
 
     def within(self, name: str) -> list[Column]:
         """The column of that name, or the fields of the record of that name; perhaps none."""
-        if column := self.find(name):
-            return [column]
-        return [column for column in self.columns if f"{column.parent}.".startswith(f"{name}.")]
+        own = self.find(name)
+        return [own] if own else [column for column in self.columns if f"{column.parent}.".startswith(f"{name}.")]
 
     def without(self, paths: Sequence[str]) -> list[Column]:
         return [column for column in self.columns if column.path not in paths]

@@ -119,7 +119,11 @@ def test_a_context_is_no_reward(name, clicks, column):
 def test_a_reward_comes_after_clicks_or_is_named_as_one():
     stars = np.random.default_rng(0).integers(1, 6, len(CLEAN))
     frame = CLEAN.assign(
-        food_rating=stars, food=stars, dwell=CLEAN["view"], hotel_rating=CLEAN["item"].map(ord) % 5 + 1
+        food_rating=stars,
+        food=stars,
+        dwell=CLEAN["view"],
+        user_rating=stars,
+        imdb_rating=CLEAN["item"].map(ord) % 5 + 1,
     )
     assert load_log(frame).objectives == ("view", "food_rating") and load_log(frame, aspects=[]).objectives == ()
 

@@ -25,6 +25,7 @@ def test_a_column_that_is_no_rating_never_becomes_an_aspect():
         "helpful": frame["food"],
         "wifi": rng.integers(1, 11, 600),
         "pool": 1 + (frame["food"] > 3),
+        "cool": rng.poisson((frame["overall"] / 3) ** 2),
         "location": rng.integers(1, 4, 600),
         "rating_count": rng.integers(1, 6, 600),
         "predicted_rating": frame["food"],
@@ -66,6 +67,14 @@ def test_advice_on_one_aspects_scale_leaves_the_others_alone():
     with pytest.raises(InputError, match="--aspect-scales food=0:10"):
         load_ratings(frame)
     assert load_ratings(frame, aspect_scales=["food=0:10"]).aspect_scales == {"food": (0, 10), "view": (1, 5)}
+
+
+@pytest.mark.parametrize("options", [{}, {"aspects": ["food", "view"]}])
+def test_an_aspect_that_stops_the_reading_can_be_ignored(options):
+    (frame := believable()).loc[0, "food"] = 55
+    with pytest.raises(InputError, match=r"off the scale.*--ignore-columns"):
+        load_ratings(frame, **options)
+    assert load_ratings(frame, ignore_columns=["food"], **options).objectives == ("view",)
 
 
 @pytest.mark.parametrize(

@@ -132,14 +132,14 @@ def test_codes_are_no_numbers():
         ("1.450,0", "1.200", "99,5"),
         ("$1,450", "$1,200", "$99.50"),
         ("1 450 €", "1 200,00 €", "99,5 €"),
-        ("1'450.00", "1200", "99.5"),
+        ("1'450.00", "CHF 1200", "99.5"),
     ],
 )
 def test_prices_as_people_write_them(cells):
     assert of_cells(*cells)["x"].tolist() == [1450, 1200, 99.5]
 
 
-@pytest.mark.parametrize("cells", [("1,450", "950"), ("1.450", "950")])
+@pytest.mark.parametrize("cells", [("1,450", "950"), ("1.499", "950")])
 def test_a_price_that_could_be_two_is_refused(cells):
     with pytest.raises(InputError, match=r"row 1 .*thousands"):
         of_cells(*cells)

@@ -111,7 +111,7 @@ def test_unix_times_in_several_units():
     assert 1.6e9 < ratings.timestamps.min() < ratings.timestamps.max() < 1.8e9
 
 
-@pytest.mark.parametrize("day", [45322, 20240131])
+@pytest.mark.parametrize("day", [45322, 20240131, 20240131235959])
 def test_days_among_unix_times_are_no_older_for_being_smaller(day):
     assert order(1_600_000_000, day, 1_800_000_000_000) == [0, 1, 2]
 

@@ -115,3 +115,8 @@ def test_comments_above_rows_without_a_header(tmp_path):
     ratings = load_ratings(ORDINARY / "hash-comments.data", column_names=["user", "item", "rating", "timestamp"])
     assert counts(ratings) == (96, 16, 12) and ratings.timestamps.min() == 1_700_000_000
     assert read(tmp_path, "#1,a,5\n#bo,a,4\n", column_names=["user", "item", "rating"]).user_ids == ("#1", "#bo")
+
+
+@pytest.mark.parametrize("top", ["#From\tTo\n", "#Made: in May, by me\n#format: tsv\n", "% bip\n% 2 2\n", '# "a" b\n'])
+def test_a_preamble_is_no_event(top, tmp_path):
+    assert read(tmp_path, top + "1\t2\n2\t3\n", column_names=["user", "item"]).user_ids == ("1", "2")

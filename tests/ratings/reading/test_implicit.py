@@ -95,3 +95,10 @@ def test_the_command_fits_on_likes(tmp_path, capsys):
     assert fit.main([str(ORDINARY / "base.csv"), "--implicit", "--out", str(tmp_path / "ranker")]) == 0
     assert "every row is a like" in capsys.readouterr().out
     assert np.all(Ranker.load(tmp_path / "ranker").agent.problem.history.liked)
+
+
+def test_small_counts_under_an_unusual_name_are_asked_about():
+    frame = EVENTS.assign(weight=np.random.default_rng(0).geometric(0.3, 96))
+    with pytest.raises(InputError, match=r"'weight' look like counts.*--implicit"):
+        load_ratings(frame, overall_column="weight")
+    assert all_liked(load_ratings(frame, overall_column="weight", implicit=True))
