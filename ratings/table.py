@@ -18,6 +18,12 @@ def to_unit(values: Any, scale: Scale) -> Any:
     return (values - shift) / (scale[1] - shift)
 
 
+def as_list(cell: str, separators: str = "|;,") -> list[str]:
+    """The categories in a cell such as `Drama|Crime`, or `['Drama', 'Crime']` as Python and JSON write it."""
+    separator = next((each for each in separators if each in cell), separators[0])
+    return [part for each in cell.split(separator) if (part := each.strip(" []'\""))]
+
+
 @dataclass(frozen=True, eq=False)
 class Attributes:
     """Numbers that describe users or items. A category is one 0/1 column per value, named `city=Paris`."""
@@ -51,6 +57,7 @@ class Ratings:
     :param anonymous: (users,) bool, true for the author of a row under a shared label, who is never scored; or None
     :param user_attributes: numbers that describe the users, or None
     :param item_attributes: numbers that describe the items, or None
+    :param implicit: whether the table has no stars, and every row is a like: 1 on a scale of 0 to 1
     :param simulated: whether the ratings are made up
     :param notes: the lines of `summary` that say what reading did
     :param dropped: by reason, the number of rows that reading left out
@@ -75,6 +82,7 @@ class Ratings:
     anonymous: np.ndarray | None = field(default=None, repr=False)
     user_attributes: Attributes | None = field(default=None, repr=False)
     item_attributes: Attributes | None = field(default=None, repr=False)
+    implicit: bool = False
     simulated: bool = False
     notes: tuple[str, ...] = field(default=(), repr=False)
     dropped: Mapping[str, int] = field(default_factory=dict, repr=False)

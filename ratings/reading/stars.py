@@ -1,11 +1,11 @@
 """The ratings that a column's cells hold, and whether they lie on a given scale."""
 
-from dataclasses import dataclass
+import shlex
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from mocrb import InputError
 from mocrb.ratings.reading.column import Column, as_numbers
 from mocrb.ratings.reading.options import hint
 from mocrb.ratings.reading.text_table import TextTable
@@ -27,7 +27,7 @@ class Stars:
     values: np.ndarray  # (rows,) NaN where a cell is empty, is no rating, or is among `not_rated`
     unreadable: np.ndarray  # (rows,) bool
     out_of: np.ndarray | None  # (rows,) the 20 of 16/20, or NaN; None where no cell is a fraction
-    worded: bool  # most cells are more than a number
+    scale: Scale = (0.0, 1.0)  # once it is known
 
     @classmethod
     def of(cls, column: Column, not_rated: tuple[float, ...] | None) -> Self:
@@ -36,13 +36,8 @@ class Stars:
             parts = column.texts.str.extract(_WORDED).fillna("")
             values = np.where(words, as_numbers(parts[0] + parts[2] + parts[3])[column.codes], values)
             out_of = as_numbers(parts[1])[column.codes]
-        return cls(
-            column,
-            values=np.where(np.isin(values, not_rated), np.nan, values) if not_rated else values,
-            unreadable=words & np.isnan(values),
-            out_of=None if out_of is None or np.isnan(out_of).all() else out_of,
-            worded=bool(2 * words.sum() > (~column.missing).sum()),
-        )
+        values, unreadable = np.where(np.isin(values, not_rated or ()), np.nan, values), words & np.isnan(values)
+        return cls(column, values, unreadable, None if out_of is None or np.isnan(out_of).all() else out_of)
 
     def rated(self, scale: Scale) -> np.ndarray:
         """(rows,) with fractions brought to `scale`, and NaN for the usual codes below it."""
@@ -55,16 +50,19 @@ class Stars:
         values = self.rated(scale)
         return ((values < scale[0]) | (values > scale[1])).sum() / max((~np.isnan(values)).sum(), 1)
 
-    def checked(self, table: TextTable, scale: Scale, stated: bool, option: str) -> np.ndarray:
-        """`rated`, or an error about the first cell that is not on `scale`. `option` is the one that states it."""
-        column, name_scale = self.column, hint(option, "LOW HIGH")
+    def scale_hint(self, option: str, low: str = "LOW", high: str = "HIGH") -> str:
+        """How to state this column's scale, and no other aspect's."""
+        return hint(option, f"{low} {high}" if option == "scale" else shlex.quote(f"{self.column.path}={low}:{high}"))
+
+    def checked(self, table: TextTable, scale: Scale, stated: bool, option: str, optional: bool = True) -> Self:
+        """Settled on `scale`, or an error about the first cell that is off it. `option` is the one that states it."""
+        column, way_out = self.column, f", or {hint('ignore_columns')}" * optional
         if self.unreadable.any():
             raise table.error(self.unreadable, column, "is not a number; correct it, or leave the cell empty")
-        if not stated and scale[0] >= 0 and self.out_of is None and (zeros := self.values == 0).any():
-            ways = f"{hint('not_rated', '0')} or {hint(option, f'0 {scale[1]:g}')}"
-            raise table.error(zeros, column, f"may be a rating, or mean 'not rated'; say {ways}")
-        if not stated and scale[1] == 1 and (minus_ones := self.values == -1).any():
-            raise table.error(minus_ones, column, f"may be a rating; say {hint('not_rated', '-1')} or {name_scale}")
+        code = 0 if scale[0] >= 0 and self.out_of is None and 0 in self.values else -1 if scale[1] == 1 else np.nan
+        if not stated and (unclear := self.values == code).any():
+            ways = f"{hint('not_rated', str(code))} or {self.scale_hint(option, str(code), f'{scale[1]:g}')}"
+            raise table.error(unclear, column, f"may be a rating, or mean 'not rated'; say {ways}{way_out}")
         values = self.rated(scale)
         off = (values < scale[0]) | (values > scale[1])
         if self.out_of is not None:
@@ -72,34 +70,6 @@ class Stars:
             if (bare := np.isnan(self.out_of) & (self.values > 0)).any() and np.nanmin(self.out_of) < scale[1]:
                 raise table.error(bare, column, "does not say out of what, as the column's other cells do")
         if off.any():
-            ways = f"correct it, or say {name_scale}, {hint('not_rated')} or {hint('ignore_columns')}"
+            ways = f"correct it, or say {self.scale_hint(option)} or {hint('not_rated')}{way_out}"
             raise table.error(off, column, f"is off the scale of {scale[0]:g} to {scale[1]:g}; {ways}")
-        return values
-
-
-@dataclass(frozen=True)
-class Reviews:
-    """What is known of a table before its aspects are, and what its other columns are held against."""
-
-    table: TextTable
-    user: Column
-    item: Column
-    overall: Stars
-    scale: Scale
-    scale_is_stated: bool
-
-    def agreement(self, values: np.ndarray) -> tuple[float, float]:
-        """The correlation with the overall rating, and three standard errors of it."""
-        both = ~np.isnan(values + self.overall.values)
-        values, overall = values[both], self.overall.values[both]
-        if len(values) < 10 or not (np.ptp(values) and np.ptp(overall)):  # three errors would span every correlation
-            return 0.0, 1.0
-        return np.corrcoef(values, overall)[0, 1], 3 / np.sqrt(len(values))
-
-    def ambiguous(self, stars: Stars, reason: str, option: str = "aspects") -> InputError:
-        """`option` settles it if the column is an aspect."""
-        value = "NAME=LOW:HIGH" if option == "aspect_scales" else "..."
-        return InputError(
-            f"{self.table.name}: column {stars.column.path!r} may be an aspect rating, but {reason}. "
-            f"If it is one, say {hint(option, value)}; if not, {hint('ignore_columns')}"
-        )
+        return replace(self, values=values, scale=scale)
