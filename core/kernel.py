@@ -7,11 +7,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, cached_property
 from types import CodeType, ModuleType
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # What lets sums and maxima use vector instructions. Infinities keep their meaning: masks rely on them.
 _VECTOR_MATH = {"reassoc", "contract", "nsz", "nnan"}
@@ -128,12 +127,12 @@ def _warn_of_no_cache() -> None:
     )
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile `function` at its first call, and cache the result on disk."""
     return cast(Function, _Kernel(function, {}))
 
 
-def vector_kernel(function: Function) -> Function:
+def vector_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A `kernel` that may reorder its arithmetic, and must never meet NaN."""
     return cast(Function, _Kernel(function, {"fastmath": _VECTOR_MATH}))
 

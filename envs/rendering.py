@@ -22,7 +22,7 @@ class Visit(NamedTuple):
 def as_text(world: World, visit: Visit | None) -> str:
     title, rows = _table(world, visit)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    lines = ("  ".join(map(str.ljust, row, widths, strict=False)).rstrip() for row in rows)
     return "\n".join([title, *lines]) + "\n"
 
 

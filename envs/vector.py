@@ -103,7 +103,7 @@ class VectorRankingEnv(VectorEnv[dict[str, Any], np.ndarray, np.ndarray]):
         if self.render_mode:
             feedback = map(Feedback._make, zip(*Feedback.from_info(info), strict=True))
             trials = episodes.state.trials.tolist()
-            self._last = list(map(rendering.Visit, trials, users.tolist(), slates.copy(), feedback))
+            self._last = list(map(rendering.Visit, trials, users.tolist(), slates.copy(), feedback, strict=True))
         if self.options.vector_reward:
             rewards = info["aspect_rewards"].sum(axis=1, dtype=np.float32)
         else:

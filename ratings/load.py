@@ -93,7 +93,7 @@ def load_ratings(source: Any = "simulated", **options: Any) -> Ratings:
     return dataclasses.replace(ratings, **changes) if changes else ratings
 
 
-def _read_table(source: Any, options: TableOptions) -> "TextTable":
+def _read_table(source: Any, options: TableOptions) -> TextTable:
     from mocrb.ratings.reading.text_table import TextTable
 
     naming = (
@@ -103,7 +103,7 @@ def _read_table(source: Any, options: TableOptions) -> "TextTable":
     return TextTable.read(source, [options.user_column, options.item_column, options.overall_column], options, naming)
 
 
-def _read_attribute_table(name: str, options: TableOptions) -> "TextTable":
+def _read_attribute_table(name: str, options: TableOptions) -> TextTable:
     from mocrb.ratings.reading.text_table import TextTable
 
     side = name.removesuffix("_attributes")
@@ -113,7 +113,7 @@ def _read_attribute_table(name: str, options: TableOptions) -> "TextTable":
     return TextTable.read(getattr(options, name), [getattr(options, f"{side}_column"), "id"], file, naming)
 
 
-def _clean(source: "TextTable | Path", options: TableOptions, to_ignore: Sequence[str]) -> Ratings:
+def _clean(source: TextTable | Path, options: TableOptions, to_ignore: Sequence[str]) -> Ratings:
     from mocrb.ratings.reading.cleaning import clean
     from mocrb.ratings.sources.lara import read_collection
 

@@ -45,7 +45,7 @@ def compare(
     cluster: str | None = None,
     progress: bool = True,
     **options: Any,
-) -> "pd.DataFrame":
+) -> "pd.DataFrame":  # noqa: UP037, so that its signature can be inspected before pandas is imported
     """Run every agent with every seed in every setting, and write the report. The same call resumes it.
 
     :param agents: a list of them, or a dictionary by label. Each is a text as `--agents` takes it

@@ -23,7 +23,7 @@ class Estimate(NamedTuple):
     margin: float
 
     @classmethod
-    def of(cls, values: ArrayLike) -> "Estimate":
+    def of(cls, values: ArrayLike) -> Estimate:
         values = np.asarray(values, float)
         return cls(float(values.mean()) if len(values) else math.nan, float(margin(values)))
 

@@ -63,7 +63,7 @@ class OwnCode:
         return code
 
     @classmethod
-    def of_imported(cls, module: str) -> "OwnCode":
+    def of_imported(cls, module: str) -> OwnCode:
         """The code around a module that is in use."""
         if isinstance(loader := getattr(sys.modules.get(module), "__loader__", None), _Importer):
             return loader.code
@@ -168,7 +168,7 @@ def _imports(module: str, source: Source) -> Iterator[str]:
     """Every name that may be a module which `source` imports."""
     try:
         tree = ast.parse(source.content)
-    except (SyntaxError, ValueError):  # compiled, or left for the import to report
+    except SyntaxError, ValueError:  # compiled, or left for the import to report
         return
     package = module if source.folders else module.rpartition(".")[0]
     for node in ast.walk(tree):

@@ -53,7 +53,9 @@ def calibrate(model: CollaborativeModel) -> None:
     weights, covariance = fit_softmax(cases, *prior)
     # A softmax says nothing of the intercept, so each kind of user's is set by a regression on their top tens.
     if warm := [each for each in cases if not each.is_cold]:
-        gaps = [np.log(TOP_INTEREST) - np.median(np.sort(each.features @ (each.gates @ weights))[-10:]) for each in warm]
+        gaps = [
+            np.log(TOP_INTEREST) - np.median(np.sort(each.features @ (each.gates @ weights))[-10:]) for each in warm
+        ]
         inputs = np.array([each.gates for each in warm])
         intercepts = np.linalg.solve(inputs.T @ inputs + np.diag((0, 1, 1)), inputs.T @ gaps)
         weights[:, logistic.names.index("intercept")] += intercepts

@@ -2,8 +2,8 @@
 
     p = g((w + s'd + w_user)' x + e_item)
 
-d holds two offsets of the weights, which `Ranker.fit` fits to a table. A stranger has the first. A user who has rated or
-clicked m items has the second times 1 - log(m) / log(16), or none from 16 items on.
+d holds two offsets of the weights, which `Ranker.fit` fits to a table. A stranger has the first. A user who has rated
+or clicked m items has the second times 1 - log(m) / log(16), or none from 16 items on.
 
 w, each w_user and each e_item have Gaussian posteriors. An impression updates all three by one step of an extended
 Kalman filter, after which they are taken as independent again (the decoupled filter of Gomez-Uribe and Karrer, 2021).
@@ -51,7 +51,7 @@ class Prior(NamedTuple):
     item_variance: float
 
     @classmethod
-    def of(cls, user_deviations: np.ndarray, item_deviation: float) -> "Prior":
+    def of(cls, user_deviations: np.ndarray, item_deviation: float) -> Prior:
         zeros = np.zeros(len(user_deviations))
         return cls(UserPosterior(zeros, zeros, np.diag(user_deviations**2)), item_deviation**2)
 
@@ -148,7 +148,7 @@ class LogisticModel(Declared):
             _by_name(saved, f"user_{field}", own, prior, len(users))
             for field, prior in self._prior.user._asdict().items()
         ]
-        return values | {"users": dict(zip(users.tolist(), map(UserPosterior, *fields), strict=True))}
+        return values | {"users": dict(zip(users.tolist(), map(UserPosterior, *fields, strict=True), strict=True))}
 
     def load(self, values: dict[str, Any]) -> None:
         super().load(values)

@@ -9,7 +9,7 @@ It extends MOU-UCB (Wanigasekara et al., IJCAI 2019), whose x is the predicted a
 
 import dataclasses
 from collections.abc import Collection
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -57,7 +57,6 @@ BLOCKS: list[type[Block]] = [
     Trend,
 ]
 GRAPH_WEIGHT = 0.25  # that a page needs for its clicks to join the graph, whose edges have no weights
-SomeBlock = TypeVar("SomeBlock", bound=Block)
 
 
 def parts() -> list[str]:
@@ -119,7 +118,7 @@ class CollaborativeModel(Declared):
         """One more than the highest user whom feedback or later ratings have named."""
         return 1 + max([*self.logistic.users, *self.ratings.later], default=-1)
 
-    def block(self, cls: type[SomeBlock]) -> SomeBlock:
+    def block[SomeBlock: Block](self, cls: type[SomeBlock]) -> SomeBlock:
         return next(each for each in self.blocks if isinstance(each, cls))
 
     def query(self, visitor: Visitor, items: np.ndarray, impressions: Impressions | None = None) -> Query:

@@ -228,7 +228,7 @@ class Journal:
             try:
                 if any(acknowledged):
                     self._require_all_of(acknowledged, connection)
-            except (JournalError, sqlite3.Error):
+            except JournalError, sqlite3.Error:
                 connection.abandon()
                 raise
         self._connection = connection

@@ -73,7 +73,7 @@ class Ranker:
 
     @classmethod
     def open(
-        cls, folder: str | Path, start: "str | Path | Ranker | None" = None, *, exploration: float = EXPLORATION
+        cls, folder: str | Path, start: str | Path | Ranker | None = None, *, exploration: float = EXPLORATION
     ) -> Self:
         """A ranker whose pages and changes are on disk before each call returns. Processes may share the folder.
 

@@ -108,7 +108,7 @@ class RankBuffer(RolloutBuffer):
         self.rewards = np.where(slates == NO_CHOICE, self.values, clicks)  # no advantage where nothing was shown
         self.compute_returns_and_advantage(torch.zeros(self.n_envs), np.ones(self.n_envs))
 
-    def get(self, batch_size: int | None = None) -> Generator[RolloutBufferSamples, None, None]:
+    def get(self, batch_size: int | None = None) -> Generator[RolloutBufferSamples]:
         order, size = self.rng.permutation(self.buffer_size), batch_size or self.buffer_size
         for trials in np.split(order, range(size, len(order), size)):
             per_rank = (each[trials].ravel() for each in (self.values, self.log_probs, self.advantages, self.returns))

@@ -51,7 +51,7 @@ class Declared:
     version: ClassVar[int] = 1
     stored: ClassVar[Mapping[str, str]] = {}
 
-    def stored_parts(self) -> dict[str, "Declared"]:
+    def stored_parts(self) -> dict[str, Declared]:
         values = {name: getattr(self, attribute) for name, attribute in self.stored.items()}
         return {name: value for name, value in values.items() if isinstance(value, Declared)}
 
@@ -139,7 +139,7 @@ def _read(saved: Saved, name: str, new: Any) -> Any:
         spare = type(new.bit_generator)(0)
         try:
             spare.state = json.loads(array.item())
-        except (ValueError, TypeError, KeyError, OverflowError):
+        except ValueError, TypeError, KeyError, OverflowError:
             saved.require(False, name, "is not a generator's state")
         return spare.state
     if like.dtype.kind == "U":

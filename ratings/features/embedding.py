@@ -46,5 +46,5 @@ def embed(users: np.ndarray, items: np.ndarray, overall: np.ndarray, n_users: in
 def _cached(path: Path) -> np.ndarray | None:
     try:
         return read_arrays(path, "embedding")[1]["vectors"]
-    except (InputError, OSError):  # absent, damaged or unreadable
+    except InputError, OSError:  # absent, damaged or unreadable
         return None

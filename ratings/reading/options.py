@@ -91,7 +91,7 @@ def _by_aspect(stated: Any) -> dict[str, Scale]:
 def _scale(what: str, ends: Any) -> Scale:
     try:
         low, high = map(as_float, ends)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         low = high = math.nan
     if isinstance(ends, str) or not -math.inf < low < high < math.inf:
         raise InputError(f"{what} is two numbers, the lowest rating and then the highest, not {ends!r}")

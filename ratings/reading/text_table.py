@@ -30,9 +30,7 @@ class TextTable:
     rows: np.ndarray  # each row's number, from 1 under the header
 
     @classmethod
-    def read(
-        cls, source: Any, expected: Names = (), options: FileOptions | None = None, naming: str = ""
-    ) -> "TextTable":
+    def read(cls, source: Any, expected: Names = (), options: FileOptions | None = None, naming: str = "") -> TextTable:
         """A data frame or a file. `expected` names mark the header, and `naming` is advice if there is none."""
         if isinstance(source, pd.DataFrame):
             named_index = any(name is not None for name in source.index.names)
@@ -48,7 +46,7 @@ class TextTable:
         return cls.of(path.name, _under_header(path.name, frames, expected, options.column_names, naming or "add one"))
 
     @classmethod
-    def of(cls, name: str, frame: pd.DataFrame) -> "TextTable":
+    def of(cls, name: str, frame: pd.DataFrame) -> TextTable:
         require_at_most(len(frame), MAX_ROWS, f"rows in {name}")
         columns = list(_flatten(frame)) if len(frame) else []
         blank = [column.among([""]) for column in columns]
@@ -63,7 +61,7 @@ class TextTable:
             raise InputError(f"{name} has two columns called {twice[0]!r}; rename one")
         return table.at(~np.all(blank, axis=0))
 
-    def at(self, rows: np.ndarray) -> "TextTable":
+    def at(self, rows: np.ndarray) -> TextTable:
         """`rows` is a mask."""
         return self if rows.all() else TextTable(self.name, [each.at(rows) for each in self.columns], self.rows[rows])
 

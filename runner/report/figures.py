@@ -110,7 +110,7 @@ def plot_clusters(path: Path, style: Style, clusters: Clusters, objectives: Sequ
             axes.imshow(values, cmap="Blues", vmin=0, vmax=1, aspect="auto")
             axes.set_ylabel(name)
             axes.set_xticks(range(len(names)), names, rotation=35, ha="right", size=size)
-            axes.set_yticks(range(len(names)), map("{} ({})".format, names, clusters.sizes), size=size)
+            axes.set_yticks(range(len(names)), map("{} ({})".format, names, clusters.sizes, strict=True), size=size)
             for (row, column), value in np.ndenumerate(values if len(values) <= 8 else np.empty((0, 0))):
                 text, colour = "" if np.isnan(value) else f"{value:.2f}", "white" if value > 0.6 else "black"
                 weight = "bold" if row == column else "normal"

@@ -225,7 +225,7 @@ class Report:
         yield code(f"{name}: {', '.join(map('{0[0]}={0[1]}'.format, each.items()))}" for name, each in lines.items())
 
     @cached_property
-    def style(self) -> "Style":
+    def style(self) -> Style:
         from mocrb.runner.report.style import Style
 
         keys = {each.label(key): key for each in self.sweeps for key in each.description["agents"]}

@@ -133,7 +133,7 @@ def _in_a_fork(packed_setup: bytes, packed_job: bytes, is_own_env: bool = False)
             process.start()
         try:
             return receiver.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             return DIED
         finally:
             process.join(timeout=1)

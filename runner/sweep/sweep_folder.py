@@ -48,7 +48,7 @@ def stored_sweeps(out: Path) -> list[Path]:
     return [each.parent for each in (*out.glob(SWEEP_FILE), *sorted(out.glob(f"{SETTINGS_FOLDER}/*/{SWEEP_FILE}")))]
 
 
-def find_folders(out: Path, asked: Mapping[Setting, Description]) -> list["SweepFolder"]:
+def find_folders(out: Path, asked: Mapping[Setting, Description]) -> list[SweepFolder]:
     """Stored work is known by what it is, not by its folder's name, so a grid may gain values and whole options.
 
     Each stored setting must be asked for again: the report covers the whole folder.

@@ -22,7 +22,7 @@ IDLE_SECONDS = 300  # a worker waits this long for more, so that tuning and furt
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 Packed = tuple[Any, bytes, bool, bool]  # the arguments of `work`
-Outcomes = Generator[tuple[int, Outcome], None, None]  # with the numbers of their jobs
+Outcomes = Generator[tuple[int, Outcome]]  # with the numbers of their jobs
 
 
 class _Core:
@@ -80,11 +80,11 @@ class Workers:
         if self.cluster:
             self.client.close()
 
-    def map(self, jobs: Sequence[Job]) -> "closing[Generator[tuple[Job, Outcome], None, None]]":
+    def map(self, jobs: Sequence[Job]) -> closing[Generator[tuple[Job, Outcome]]]:
         """A context that gives each job with its outcome, as they finish. Leaving it gives up the rest."""
         return closing(self._map(jobs))
 
-    def _map(self, jobs: Sequence[Job]) -> Generator[tuple[Job, Outcome], None, None]:
+    def _map(self, jobs: Sequence[Job]) -> Generator[tuple[Job, Outcome]]:
         packed = list(map(self._pack, jobs))
         with closing(self._on_cluster(packed) if self.cluster else self._on_cores(packed)) as outcomes:
             yield from ((jobs[number], outcome) for number, outcome in outcomes)
