@@ -11,7 +11,6 @@ from typing import Any, cast
 
 import numpy as np
 
-
 # What lets sums and maxima use vector instructions. Infinities keep their meaning: masks rely on them.
 _VECTOR_MATH = {"reassoc", "contract", "nsz", "nnan"}
 
