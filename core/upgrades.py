@@ -169,7 +169,6 @@ def _collaborative_from_3(agent: Any, state: Arrays) -> Arrays:
         "features.activity.mean": np.log1p(counts).mean(),
         "interactions.clicked": clicks,
         "interactions.times": np.zeros(len(clicks)),
-        "logistic.offsets": np.zeros((2, len(state["model.logistic.mean"]))),
         "trust.users": np.empty(0, np.int64),
         "trust.records": np.empty((0, 3)),
     }

@@ -14,14 +14,14 @@ import numpy as np
 from mocrb.agents.collaborative.features.content import Content
 from mocrb.agents.collaborative.folds import Fold, random_folds, windows_of
 from mocrb.agents.collaborative.known_ratings import select
-from mocrb.agents.collaborative.logistic import gates
 from mocrb.agents.collaborative.model import CollaborativeModel
 from mocrb.agents.collaborative.query import Query, Visitor
 
-SHORTLIST = 60  # only the top of a list matters, and the tail would otherwise decide the weights
+# Only the top of a list matters, and the tail would otherwise decide the weights. The prior is a worse guide with dates.
+SHORTLIST, DATED_SHORTLIST = 60, 150
 ENOUGH_CASES, MOST_RATINGS = 5_000, 500_000  # when to stop making folds
 STRANGERS_SHARE = 0.3  # of the weight of a made-up stranger's case, which has all of that user's likes to find
-OFFSET_VARIANCE = 2.0  # of a weight's offsets for strangers and newcomers, over that of the weight
+PRECISION_PER_RATING = 0.5  # of an item's residual
 TOP_INTEREST = 0.05  # a guess at p for the median item of a top ten, which the first feedback corrects
 _CHUNK = 256  # cases at a time
 
@@ -32,37 +32,42 @@ class Case(NamedTuple):
     features: np.ndarray  # (S, F)
     hits: np.ndarray  # (S,) weighted
     is_open: np.ndarray  # (S,) bool: false for what only fills the list
-    gates: np.ndarray  # (3,) of the weights and of their two offsets
+    gates: np.ndarray  # as `LogisticModel.gates` gives them
     is_cold: bool  # whether it holds only items without ratings
 
 
 def calibrate(model: CollaborativeModel) -> None:
     problem, logistic, rng = model.problem, model.logistic, np.random.default_rng(0)
-    has_content = any(isinstance(each, Content) for each in model.blocks)
+    # An item's ratings have shown what clicks would otherwise have to.
+    logistic.precisions = PRECISION_PER_RATING * model.aspects.means.totals.counts
+    folds = windows_of(problem, rng) if "dated" in model.uses else random_folds(problem, rng, _has_content(model))
     cases: list[Case] = []
-    for n, fold in enumerate(
-        windows_of(problem, rng) if "dated" in model.uses else random_folds(problem, rng, has_content), 1
-    ):
-        cases += _cases(model, fold, has_content)
+    for n, fold in enumerate(folds, 1):
+        cases += _cases(model, fold)
         if len(cases) >= ENOUGH_CASES or n * len(problem.history) >= MOST_RATINGS:
             break
     if not cases:
         return
-    size, variances = len(logistic.mean), logistic.covariance.diagonal()
-    prior = np.outer((1, 0, 0), logistic.mean), np.outer((1, OFFSET_VARIANCE, OFFSET_VARIANCE), variances)
-    weights, covariance = fit_softmax(cases, *prior)
-    # A softmax says nothing of the intercept, so each kind of user's is set by a regression on their top tens.
+    prior = (each.reshape(len(cases[0].gates), -1) for each in (logistic.mean, logistic.covariance.diagonal()))
+    weights, logistic.covariance = fit_softmax(cases, *prior)
     if warm := [each for each in cases if not each.is_cold]:
-        gaps = [
-            np.log(TOP_INTEREST) - np.median(np.sort(each.features @ (each.gates @ weights))[-10:]) for each in warm
-        ]
-        inputs = np.array([each.gates for each in warm])
-        intercepts = np.linalg.solve(inputs.T @ inputs + np.diag((0, 1, 1)), inputs.T @ gaps)
-        weights[:, logistic.names.index("intercept")] += intercepts
-    logistic.start_from(weights[0].copy(), covariance[:size, :size].copy(), weights[1:].copy())
+        weights[:, logistic.names.index("intercept")] += _intercepts(warm, weights)
+    logistic.mean = weights.ravel()
 
 
-def _cases(whole: CollaborativeModel, fold: Fold, has_content: bool) -> Iterator[Case]:
+def _intercepts(cases: list[Case], weights: np.ndarray) -> np.ndarray:
+    """A softmax says nothing of them, so a regression on the gates brings every kind of user to `TOP_INTEREST`."""
+    gates = np.array([each.gates for each in cases])
+    levels = [np.median(np.sort(each.features[each.is_open] @ (each.gates @ weights))[-10:]) for each in cases]
+    penalty = np.diag(np.arange(len(weights)) > 0)  # on the offsets, of which a table may say nothing
+    return np.linalg.solve(gates.T @ gates + penalty, gates.T @ (np.log(TOP_INTEREST) - levels))
+
+
+def _has_content(model: CollaborativeModel) -> bool:
+    return any(isinstance(each, Content) for each in model.blocks)
+
+
+def _cases(whole: CollaborativeModel, fold: Fold) -> Iterator[Case]:
     problem, history = whole.problem, whole.problem.history
     model = CollaborativeModel(dataclasses.replace(problem, history=select(history, fold.known)), uses=whole.uses)
     is_cold = np.bincount(model.problem.history.items, minlength=problem.n_all_items)[: problem.n_items] == 0
@@ -73,34 +78,34 @@ def _cases(whole: CollaborativeModel, fold: Fold, has_content: bool) -> Iterator
         context = np.asarray(problem.user_context)[user] if problem.user_scaling else None
         query = model.query(Visitor(user, context), model.all_items)
         share = STRANGERS_SHARE if not query.n_ratings and "dated" not in model.uses else 1.0
-        yield from _shortlists(model, query, liked, is_cold, has_content, share)
+        yield from _shortlists(model, query, liked, is_cold, share)
         if not query.n_ratings and model.profile_weights:  # the same stranger, once their first rating is known
             first, rest = own[:1], own[1:]
             weights = model.profile_weights.weigh(0 * first, history.overall[first], history.times[first])
             query = dataclasses.replace(query, n_ratings=1, profile=history.items[first], weights=weights)
             liked = history.items[rest[history.liked[rest]]]
-            yield from _shortlists(model, query, liked, is_cold, has_content, STRANGERS_SHARE)
+            yield from _shortlists(model, query, liked, is_cold, STRANGERS_SHARE)
 
 
 def _shortlists(
-    model: CollaborativeModel, query: Query, liked: np.ndarray, is_cold: np.ndarray, has_content: bool, share: float
+    model: CollaborativeModel, query: Query, liked: np.ndarray, is_cold: np.ndarray, share: float
 ) -> Iterator[Case]:
     """One among the items that have ratings, and one among those that have only attributes, if it holds a like."""
     if not len(liked := liked[liked < len(is_cold)]):
         return
-    features, size = model.features(query), min(SHORTLIST, len(is_cold))
-    logits, hits = model.logistic.mean.astype(np.float32) @ features, np.zeros(len(is_cold))
+    features, size = model.features(query), min(DATED_SHORTLIST if "dated" in model.uses else SHORTLIST, len(is_cold))
+    logits, hits = model.logistic.shared_weights(0).astype(np.float32) @ features, np.zeros(len(is_cold))
     logits[query.profile[query.profile < len(is_cold)]], hits[liked] = -np.inf, share / np.sqrt(len(liked))
-    for cold in (False, True)[: 1 + has_content]:
+    for cold in (False, True)[: 1 + _has_content(model)]:
         if (is_cold[liked] == cold).any():
             among = np.where(is_cold == cold, logits, -np.inf)
             top = np.argpartition(-among, size - 1)[:size]
             if (found := hits[top] * (is_open := among[top] > -np.inf)).any():
-                yield Case(features[:, top].T, found, is_open, np.array([1, *gates(len(query.profile))]), cold)
+                yield Case(features[:, top].T, found, is_open, model.logistic.gates(len(query.profile)), cold)
 
 
 def fit_softmax(cases: list[Case], mean: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The most probable (3, F) weights and offsets, by damped Newton steps, and their covariance (Laplace)."""
+    """The most probable (gates, F) weights, by damped Newton steps, and their covariance (Laplace)."""
     from threadpoolctl import threadpool_limits
 
     chunks = [

@@ -2,8 +2,8 @@
 
     p = g((w + s'd + w_user)' x + e_item)
 
-d holds two offsets of the weights, which `Ranker.fit` fits to a table. A stranger has the first. A user who has rated
-or clicked m items has the second times 1 - log(m) / log(16), or none from 16 items on.
+In an extended model, d holds two offsets of the weights, which are learned as a part of w. A stranger has the first. A
+user who has rated or clicked m items has the second times 1 - log(m) / log(16), or none from 16 items on.
 
 w, each w_user and each e_item have Gaussian posteriors. An impression updates all three by one step of an extended
 Kalman filter, after which they are taken as independent again (the decoupled filter of Gomez-Uribe and Karrer, 2021).
@@ -31,7 +31,9 @@ from mocrb.kernel import kernel, vector_kernel
 from mocrb.storage import Arrays
 
 MAX_LOGIT, MAX_STEP = 12.0, 3.0
-REGULAR = 16  # items, from which on a user's weights have no offset
+OFFSETS, OFFSET_DEVIATION = ("stranger", "newcomer"), 1.4  # the prior's, over that of the weight
+REGULAR = 16  # items, from which on a user has no offset
+_GATES = np.array([(1, 1, 0), *((1, 0, 1 - math.log(m, REGULAR)) for m in range(1, REGULAR + 1))])
 # The steps of a filter that keeps up are uncorrelated. While a user's successive steps correlate by more than the
 # margin, users are drifting, and the process noise grows.
 DRIFT_MARGIN, DRIFT_RATE = 0.05, 0.01
@@ -70,26 +72,34 @@ class LogisticModel(Declared):
 
     stored: ClassVar = {"item_residuals": "residuals", "item_precisions": "precisions", "drift": "drift"}
 
-    def __init__(self, features: Sequence[Feature], personal: Sequence[int], prior: Prior, n_items: int) -> None:
-        self.features, self.names, self._prior = features, [each.name for each in features], prior
-        if len(set(self.names)) < len(features):
+    def __init__(
+        self, features: Sequence[Feature], personal: Sequence[int], prior: Prior, n_items: int, has_offsets: bool
+    ) -> None:
+        offsets = [
+            Feature(f"{each.name} ({kind})", 0.0, OFFSET_DEVIATION * each.deviation)
+            for kind in OFFSETS[: len(OFFSETS) * has_offsets]
+            for each in features
+        ]
+        self.features, self.has_offsets, self._prior = [*features, *offsets], has_offsets, prior
+        self.names = [each.name for each in self.features]
+        if len(set(self.names)) < len(self.names):
             raise ValueError(f"two features have one name among {', '.join(self.names)}")
         self.personal = np.array(personal, np.int64)  # the features that each user has a weight for
         self.drifting = np.array([features[place].drifts for place in personal], bool)
-        self.mean, self.covariance = _shared_prior(features)
-        self.offsets, self.has_offsets = np.zeros((2, len(features))), False
+        self.mean, self.covariance = _shared_prior(self.features)  # of w, and then of each offset
         self.users: dict[int, UserPosterior] = {}
-        self.residuals, self.precisions = np.zeros(n_items), np.zeros(n_items)  # the latter is what clicks added
+        self.residuals, self.precisions = np.zeros(n_items), np.zeros(n_items)  # the latter is what evidence added
         self.drift = 0.0  # the standard deviation of a weight's change between a user's visits, and DRIFT_FLOOR
 
-    def start_from(self, mean: np.ndarray, covariance: np.ndarray, offsets: np.ndarray) -> None:
-        self.mean, self.covariance, self.offsets, self.has_offsets = mean, covariance, offsets, bool(offsets.any())
+    def gates(self, n_items: int) -> np.ndarray:
+        """The factors of w and of each offset, for a user who has rated or clicked that many items."""
+        return _GATES[min(n_items, REGULAR), : None if self.has_offsets else 1]
 
-    def shared_weights(self, n_items: float) -> np.ndarray:
-        """(F,) the mean of w + s'd, for a user with that many items. Never write to it."""
-        return self.mean + gates(n_items) @ self.offsets if self.has_offsets and n_items < REGULAR else self.mean
+    def shared_weights(self, n_items: int) -> np.ndarray:
+        """(F,) the mean of w + s'd. Never write to it."""
+        return self.gates(n_items) @ self.mean.reshape(_GATES.shape[1], -1) if self.has_offsets else self.mean
 
-    def weights(self, user: int, n_items: float = math.inf) -> np.ndarray:
+    def weights(self, user: int, n_items: int = REGULAR) -> np.ndarray:
         """(F,) the mean of w + s'd + w_user."""
         weights = self.shared_weights(n_items).copy()
         if user in self.users:
@@ -118,9 +128,11 @@ class LogisticModel(Declared):
         if shown.misses_reveal and self.drift > DRIFT_FLOOR:
             drifting = self.drifting & (own.covariance.diagonal() > 0)
             own.covariance.flat[:: len(drifting) + 1] += (self.drift - DRIFT_FLOOR) ** 2 * drifting
+        if self.has_offsets:
+            x = (self.gates(len(query.profile))[:, None, None] * x).astype(np.float32).reshape(len(self.mean), -1)
         interests, agreement = _update(
             self.mean, self.covariance, self.personal, own, self.residuals, self.precisions, prior.item_variance,
-            self.shared_weights(len(query.profile)) - self.mean, x, shown.items, shown.ranks, shown.clicks,
+            x, shown.items, shown.ranks, shown.clicks,
             shown.late, shown.exposures, shown.weight, clicks.persistence, clicks.decay,
         )  # fmt: skip
         if shown.misses_reveal:
@@ -129,7 +141,6 @@ class LogisticModel(Declared):
 
     def dump(self) -> Arrays:
         names, state = np.array(self.names), super().dump() | {"mean": self.mean, "covariance": self.covariance}
-        state["offsets"] = self.offsets
         for field, like in self._prior.user._asdict().items():
             state[f"user_{field}"] = np.reshape(
                 [getattr(each, field) for each in self.users.values()], (-1, *like.shape)
@@ -143,7 +154,6 @@ class LogisticModel(Declared):
         own = _places(saved, "user_features", [self.names[place] for place in self.personal])
         for name, prior in zip(("mean", "covariance"), _shared_prior(self.features), strict=True):
             values[name] = _by_name(saved, name, shared, prior)
-        values["offsets"] = _by_name(saved, "offsets", shared, np.zeros(len(self.names)), len(self.offsets))
         fields = [
             _by_name(saved, f"user_{field}", own, prior, len(users))
             for field, prior in self._prior.user._asdict().items()
@@ -152,13 +162,7 @@ class LogisticModel(Declared):
 
     def load(self, values: dict[str, Any]) -> None:
         super().load(values)
-        self.start_from(values["mean"], values["covariance"], values["offsets"])
-        self.users = values["users"]
-
-
-def gates(n_items: float) -> tuple[float, float]:
-    """s: whether the user is a stranger, and how far they are from being a regular."""
-    return (1.0, 0.0) if not n_items else (0.0, 1 - math.log(min(n_items, REGULAR), REGULAR))
+        self.mean, self.covariance, self.users = values["mean"], values["covariance"], values["users"]
 
 
 def _shared_prior(features: Sequence[Feature]) -> tuple[np.ndarray, np.ndarray]:
@@ -221,7 +225,6 @@ def _update(
     residuals: np.ndarray,
     precisions: np.ndarray,
     item_variance: float,
-    offset: np.ndarray,
     features: np.ndarray,
     items: np.ndarray,
     ranks: np.ndarray,
@@ -241,7 +244,7 @@ def _update(
             x[i] = features[i, n]
         for i in range(len(own_x)):
             own_x[i] = x[personal[i]]
-        logit = dot(mean, x) + dot(user.mean, own_x) + residuals[item] + dot(offset, x)
+        logit = dot(mean, x) + dot(user.mean, own_x) + residuals[item]
         interests[n] = 1 / (1 + math.exp(-min(max(logit, -MAX_LOGIT), MAX_LOGIT)))
         q, slope = click_if_examined(interests[n], unexamined(exposures[n], decay), persistence)
         examined = (ranks[n] + 1.0) ** -decay

@@ -90,7 +90,7 @@ class CollaborativeModel(Declared):
         self.blocks = [each for each in blocks if each.features or not each.needs]
         self.all_items, self.aspects, self._needs_fit = np.arange(problem.n_items), self.block(Aspects), True
 
-        # The offsets: each block's rows among all the features, and each feature's block.
+        # Each block's rows among all the features, and each feature's block.
         self._rows: dict[Block, slice] = {}
         self._owners: list[Block] = []
         for block in (each for each in self.blocks if each.features):
@@ -111,7 +111,7 @@ class CollaborativeModel(Declared):
             return Prior.of(user * (without != "user-weights"), item * (without != "item-residuals"))
 
         self._priors = {(reveal, stated): prior(reveal, stated) for reveal in (False, True) for stated in (False, True)}
-        self.logistic = LogisticModel(features, personal, self._priors[False, False], problem.n_items)
+        self.logistic = LogisticModel(features, personal, self._priors[False, False], problem.n_items, bool(uses))
 
     @property
     def n_users_met(self) -> int:
@@ -131,7 +131,7 @@ class CollaborativeModel(Declared):
         )
 
     def features(self, query: Query) -> np.ndarray:
-        """(F, n) in the order of `logistic.names`."""
+        """(F, n) in the order of the first F of `logistic.names`."""
         if self._needs_fit:
             self.fit()
         features = np.empty((len(self._owners), len(query.items)), np.float32)
