@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mocrb import History, Problem
+from mocrb.agents.collaborative.known_ratings import undated_first
 from mocrb.groups import first_of_each
 
 WINDOW, MOST_WINDOWS = 0.02, 12  # of a dated history, from its end backwards
@@ -25,7 +26,7 @@ def cutoffs(history: History) -> list[tuple[float, float]]:
     """The first and the last time of each window, the latest first. None if too few dates tell the ratings apart."""
     if history.timestamps is None:
         return []
-    times, size = np.sort(np.nan_to_num(history.timestamps, nan=-np.inf)), max(round(WINDOW * len(history)), 1)
+    times, size = np.sort(undated_first(history)), max(round(WINDOW * len(history)), 1)
     windows, end = [], len(times)
     while len(windows) < MOST_WINDOWS and (start := times.searchsorted(times[max(end - size, 0)])) >= LEAST_KNOWN * len(
         times
@@ -37,7 +38,7 @@ def cutoffs(history: History) -> list[tuple[float, float]]:
 
 def windows_of(problem: Problem, rng: np.random.Generator) -> Iterator[Fold]:
     """What came next, given all that came before."""
-    users, times = problem.history.users, np.nan_to_num(problem.history.times, nan=-np.inf)
+    users, times = problem.history.users, undated_first(problem.history)
     for first, last in cutoffs(problem.history):
         window = (times >= first) & (times <= last) & (users < problem.n_users)
         yield Fold(times < first, window & np.isin(users, rng.permutation(np.unique(users[window]))[:USERS]))

@@ -115,3 +115,8 @@ def latest(history: History) -> History:
     """Each pair's last rating, by user and then by item."""
     pairs = history.users * (history.items.max(initial=0) + 1) + history.items
     return select(history, len(pairs) - 1 - np.unique(pairs[::-1], return_index=True)[1])
+
+
+def undated_first(history: History) -> np.ndarray:
+    """(n,) the ratings' times, with minus infinity for those that have none."""
+    return np.fmax(history.times, -np.inf)

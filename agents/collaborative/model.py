@@ -163,12 +163,12 @@ class CollaborativeModel(Declared):
             return
         impressions = self.click_model.note(user, slate, ranks, clicks, rewards, revealed, late)
         features = self.features(query := self.query(visitor, slate, impressions))
-        if self.uses or not visitor.is_trusted:
+        if self.uses or visitor.weight != 1:
             expected = self.click_model.expected(impressions, self.logistic.interests(query, features))
-            weight = 1.0 if visitor.is_trusted else self.trust.weigh(user, query.n_ratings, impressions, expected)
-            impressions = impressions._replace(
-                weight=weight, surprises=weight * ClickModel.surprises(impressions, expected)
-            )
+            if (weight := visitor.weight) is None:
+                weight = self.trust.weigh(user, query.n_ratings, impressions, expected)
+            surprises = weight * ClickModel.surprises(impressions, expected)
+            impressions = impressions._replace(weight=weight, surprises=surprises)
         interests = self.logistic.learn(query, features, impressions, self.click_model, self._prior(visitor))
         for block in self.blocks:
             block.learn(visitor, impressions)

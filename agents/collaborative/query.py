@@ -15,7 +15,7 @@ class Visitor(NamedTuple):
     context: np.ndarray | None = None  # as `context_in` gives it
     preferences: np.ndarray | None = None  # (I,) stated weights
     time: float = 0.0  # of the feedback, in seconds since 1970, or 0 if that is not known
-    is_trusted: bool = True  # as an environment's users are. See `trust.py` for the others
+    weight: float | None = 1.0  # of their feedback in all that other users share; None leaves it to `trust.py`
 
 
 class Impressions(NamedTuple):

@@ -9,7 +9,7 @@ import numpy as np
 
 from mocrb import Feedback, History, InputError, Problem
 from mocrb.agents.collaborative.agent import Collaborative
-from mocrb.agents.collaborative.known_ratings import select
+from mocrb.agents.collaborative.known_ratings import latest, select
 from mocrb.agents.collaborative.model import Explanation
 from mocrb.agents.collaborative.query import ANONYMOUS, Visitor
 from mocrb.agents.collaborative.refitting import refitted
@@ -52,20 +52,14 @@ class ServedModel(Served):
         dates = np.array(columns.get("timestamps", [None] * len(items)), float)
         users = self._authors(list(map(self.catalogue.personal_id, users)), item_numbers, dates, time)
         new_users, user_numbers = _numbered(users, self.catalogue.users, self.catalogue.n_users)
-        given = self._history(
-            user_numbers, item_numbers, np.array(columns["overall"]), np.array(columns["aspects"]).T, dates
-        )
-        ratings = select(given, _newest(given) & ~self.agent.model.ratings.outdated(given))
+        overall, aspects = np.array(columns["overall"]), np.array(columns["aspects"]).T
+        ratings = self._history(user_numbers, item_numbers, overall, aspects, dates)
+        if any(each.startswith(NAMELESS) for each in users):  # only these can name a pair twice
+            ratings = latest(select(ratings, np.argsort(dates, kind="stable")))
+        ratings = select(ratings, ~self.agent.model.ratings.outdated(ratings))
         ratings = dataclasses.replace(ratings, timestamps=np.nan_to_num(ratings.times, nan=time or np.nan))
-        if new_items or len(ratings) >= EXPORT:
-            problem = with_newcomers(with_newcomers(self._problem(), "user", new_users), "item", new_items)
-            self._refit(problem, ratings) if len(ratings) >= EXPORT else self._move_to(problem)
-        else:
-            self.catalogue.name_users(new_users)
-        if len(ratings) < EXPORT:
-            self.agent.model.add_ratings(ratings)
-            self._refit_if_stale()
-        return {OUTDATED: len(given) - len(ratings)} if len(ratings) < len(given) else {}
+        self._take(ratings, new_users, new_items)
+        return {OUTDATED: len(items) - len(ratings)} if len(ratings) < len(items) else {}
 
     def forget_users(self, ids: list[str]) -> None:
         """Their numbers stay, with nothing under them."""
@@ -82,6 +76,17 @@ class ServedModel(Served):
         asked = {f"slider: {name}": float(each[0]) for name, each in pushes(model, weights, np.array([item])).items()}
         why = model.explain(self._visitor(self.catalogue.users.get(user_id, ANONYMOUS)), item)
         return why._replace(logits=why.logits | asked)
+
+    def _take(self, ratings: History, new_users: Facts, new_items: Facts) -> None:
+        if new_items or len(ratings) >= EXPORT:
+            problem = with_newcomers(with_newcomers(self._problem(), "user", new_users), "item", new_items)
+            if len(ratings) >= EXPORT:
+                return self._refit(problem, ratings)
+            self._move_to(problem)
+        else:
+            self.catalogue.name_users(new_users)
+        self.agent.model.add_ratings(ratings)
+        self._refit_if_stale()
 
     def _rated(self, user: int) -> np.ndarray:
         return self.agent.model.ratings.items_of(user)
@@ -105,6 +110,7 @@ class ServedModel(Served):
     def _learn(self, user: int, response: Response) -> None:
         """Reviews are ratings, and not the rewards of a click. Whether one is liked says more than the click does."""
         model, (slate, shown, clicks, reviews, seen, time) = self.agent.model, response
+        is_page = len(reviews) < len(slate) or clicks.any()  # reviews alone say nothing of how lists are browsed
         if reviews:
             ranks, ratings = list(reviews), self._as_ratings(user, slate[list(reviews)], list(reviews.values()), time)
             liked_anew = ratings.liked & [
@@ -114,9 +120,10 @@ class ServedModel(Served):
             shown = shown | clicks
         if shown.any():
             nothing = np.zeros((len(slate), model.problem.n_objectives)), np.zeros(len(slate), bool)
-            # Feedback without a time is from a journal of 0.2.0, and must replay to the model that it made then.
-            visitor = self._visitor(user)._replace(time=time or 0.0, is_trusted=not time)
-            model.learn(visitor, slate, Feedback(clicks, *nothing, shown), clicks & seen if time else None)
+            visitor, late = self._visitor(user), None
+            if time:  # a journal of 0.2.0 has none, and must replay to the model that it made then
+                visitor, late = visitor._replace(time=time, weight=None if is_page else 0.0), clicks & seen
+            model.learn(visitor, slate, Feedback(clicks, *nothing, shown), late)
         if reviews:
             model.add_ratings(ratings)
         self._refit_if_stale()
@@ -181,14 +188,3 @@ def _numbered(ids: list[str], known: Mapping[str, int], first_free: int) -> tupl
     """Those of `ids` that are new, and the number of each id once they have joined."""
     new = {name: number for number, name in enumerate(dict.fromkeys(n for n in ids if n not in known), first_free)}
     return {name: {} for name in new}, np.array([new[name] if name in new else known[name] for name in ids], np.int64)
-
-
-def _newest(ratings: History) -> np.ndarray:
-    """(n,) bool: each pair's latest. Only anonymous reviews can share a pair."""
-    rows, newest = np.argsort(ratings.times, kind="stable")[::-1], np.zeros(len(ratings), bool)
-    newest[
-        rows[
-            np.unique((ratings.users * (ratings.items.max(initial=0) + 1) + ratings.items)[rows], return_index=True)[1]
-        ]
-    ] = True
-    return newest

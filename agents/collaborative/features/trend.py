@@ -14,6 +14,7 @@ import numpy as np
 
 from mocrb import History, Problem
 from mocrb.agents.collaborative.features.block import Block, Feature
+from mocrb.agents.collaborative.known_ratings import undated_first
 from mocrb.agents.collaborative.query import Impressions, Query, Visitor
 
 HALF_LIVES = np.array([0.0025, 0.01, 0.04, 0.16])
@@ -35,7 +36,7 @@ class Trend(Block):
         super().__init__(problem)
         self.clicks, self.n_pending = np.zeros((problem.n_items, len(HALF_LIVES))), 0  # ratings since the last tick
         self.size = max(len(problem.history), 1)
-        self.times = np.sort(np.nan_to_num(problem.history.times, nan=-np.inf))
+        self.times = np.sort(undated_first(problem.history))
 
     def fit(self, graph: Any) -> None:
         history, n_items = self.problem.history, self.problem.n_all_items
@@ -57,7 +58,8 @@ class Trend(Block):
         self.n_pending += max(len(new) - len(old), 0)
         if not self.is_fitted:
             return self._tick()
-        self._count(old, -1.0)
+        if len(old):
+            self._count(old, -1.0)
         self._count(new, 1.0)
         if self.n_pending < TICK * self.size:
             return self._refresh(new.items)
@@ -66,7 +68,7 @@ class Trend(Block):
 
     def _count(self, ratings: History, sign: float) -> None:
         """Ratings of one date share the middle of its ages. Those after the history's last are as new as can be."""
-        times = np.nan_to_num(ratings.times, nan=-np.inf)
+        times = undated_first(ratings)
         earlier = (self.times.searchsorted(times, "left") + self.times.searchsorted(times, "right")) / 2
         ages = (len(self.times) - earlier) / self.size
         for likes, half_life in zip(self.likes.T, HALF_LIVES, strict=True):
