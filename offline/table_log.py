@@ -1,6 +1,7 @@
 """A table with a row per shown item as a log."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from mocrb import InputError
 from mocrb.limits import MAX_OBJECTIVES, MAX_SLATE_SIZE, require_at_most
 from mocrb.offline.log import UNKNOWN_USER, Log
-from mocrb.ratings.reading.aspects import could_be_ratings, is_named_otherwise
+from mocrb.ratings.reading.aspects import NOT_RATINGS, USUAL_ASPECTS, could_be_ratings
 from mocrb.ratings.reading.column import NO_ID, Column, as_numbers, fixed_for
 from mocrb.ratings.reading.dates import as_timestamps, find_date, read_dates
 from mocrb.ratings.reading.header import key
@@ -65,24 +66,9 @@ def read_table(source: Any, options: LogOptions) -> Log:
     pages = _pages(table, page and table.ids(page.path), dates, users, positions)
     order = np.argsort(pages * MAX_SLATE_SIZE + positions)
     first_rows = order[np.flatnonzero(np.diff(pages[order], prepend=-1))]
-    owners = {
-        role: column for role, column in {"item": item, "user": user, "page": position and page}.items() if column
-    }
-    aspects, rewards = _rewards(table, free, clicks, owners, options)
-    notes = (
-        []
-        if position
-        else [
-            f"No column holds positions, so each row is a page of one item; if one does, say {hint('position_column')}."
-        ]
-    )
-    others = [
-        each.path for each in free if each.path not in aspects and _may_name_an_aspect(each) and could_be_ratings(each)
-    ]
-    if others and options.aspects is None:
-        notes.append(
-            f"These columns are not read as ratings: {', '.join(others)}. To read some, say {hint('aspects')}."
-        )
+    owners = {"item": item, "user": user, "page": position and page}
+    aspects, rewards = _rewards(table, free, clicks, {role: each for role, each in owners.items() if each}, options)
+    left_out = [each for each in free if each.path not in aspects and options.aspects is None]
     items, shown = pd.factorize(item.codes[order])  # `texts` may hold more, such as the cell of an empty row
     users, visitors = pd.factorize(pd.Series(users[first_rows], dtype="Int64").replace(UNKNOWN_USER, pd.NA))
     return Log(
@@ -98,8 +84,15 @@ def read_table(source: Any, options: LogOptions) -> Log:
         rewards=rewards[order],
         users=users,
         dates=as_timestamps(date, dates[first_rows]) if date else None,
-        notes=tuple(note.replace("load_ratings(", "load_log(") for note in notes),
+        notes=tuple(note.replace("load_ratings(", "load_log(") for note in _notes(position, left_out)),
     )
+
+
+def _notes(position: Column | None, left_out: list[Column]) -> Iterator[str]:
+    if not position:
+        yield f"Without positions, each row is a page of one item; if a column has them, say {hint('position_column')}."
+    if others := [each.path for each in left_out if _may_name_an_aspect(each) and could_be_ratings(each)]:
+        yield f"These columns are not read as ratings: {', '.join(others)}. To read some, say {hint('aspects')}."
 
 
 def _has_pages_of_one(page: Column | None, free: list[Column]) -> bool:
@@ -202,7 +195,7 @@ def _rewards(
 
 
 def _may_name_an_aspect(column: Column) -> bool:
-    return bool(column.name) and not (is_named_otherwise(column) or _OF_THE_SYSTEM.search(column.words))
+    return bool(column.name) and not (NOT_RATINGS.search(column.words) or _OF_THE_SYSTEM.search(column.words))
 
 
 def _holds_ratings(stars: Stars, scale: Scale | None, clicks: np.ndarray, owners: dict[str, Column]) -> bool:
@@ -210,10 +203,10 @@ def _holds_ratings(stars: Stars, scale: Scale | None, clicks: np.ndarray, owners
     values, given, words = stars.values[~np.isnan(stars.values)], stars.values > 0, stars.column.words
     if len(values) <= stars.unreadable.sum() or not given.any() or _OF_A_VISIT.search(words):
         return False
-    after_clicks = (
-        10 * given[~clicks].sum() * clicks.sum() < given[clicks].sum() * (~clicks).sum()
-    )  # ten times as often
-    named = _RATING_NAME.search(words) and not fixed_for(stars.values, owners)
+    after_clicks = 10 * given[~clicks].sum() * clicks.sum() < given[clicks].sum() * (~clicks).sum()  # tenfold
+    # A `location` or a `room` that every row has is more likely a code.
+    usual_name = USUAL_ASPECTS.fullmatch(words) and not (words in ("location", "room") and given.all())
+    named = (usual_name or _RATING_NAME.search(words)) and not fixed_for(stars.values, owners)
     high = np.quantile(stars.values[given], 0.95, method="higher")  # a slip of the keyboard hides no column
     usual = stars.out_of is not None or 3 < high <= 10 or (high <= 1 and (values % 1).any())
     return bool((after_clicks or named) and (high <= scale[1] if scale else usual))

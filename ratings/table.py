@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 Scale = tuple[float, float]  # the lowest and the highest rating
+LIST_MARKS = "|;,/"  # the least likely to be part of a category comes first
 
 
 def to_unit(values: Any, scale: Scale) -> Any:
@@ -18,10 +20,12 @@ def to_unit(values: Any, scale: Scale) -> Any:
     return (values - shift) / (scale[1] - shift)
 
 
-def as_list(cell: str, separators: str = "|;,") -> list[str]:
-    """The categories in a cell such as `Drama|Crime`, or `['Drama', 'Crime']` as Python and JSON write it."""
+def as_list(cell: str, separators: str = LIST_MARKS) -> list[str]:
+    """The categories in a cell such as `Drama|Crime`, `['Drama', 'Crime']` or `[{"id": 18, "name": "Drama"}]`."""
+    if records := re.findall(r"""['"]name['"]: ?(['"])(.*?)\1""", cell):
+        return [name for _, name in records]
     separator = next((each for each in separators if each in cell), separators[0])
-    return [part for each in cell.split(separator) if (part := each.strip(" []'\""))]
+    return [part for each in cell.split(separator) if (part := each.strip(" []{}'\""))]
 
 
 @dataclass(frozen=True, eq=False)

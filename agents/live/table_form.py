@@ -47,9 +47,8 @@ class TableForm:
         kept = {name: value for name in (*_REMEMBERED, *_OF_FILES) if (value := getattr(checked, name)) is not None}
         scales = {"scale": ratings.scale, "aspect_scales": ratings.aspect_scales}
         unread = [*ratings.unread, *(checked.ignore_columns or ())]
-        if ratings.implicit:  # later rows need no count
+        if ratings.implicit:
             kept["implicit"] = True
-            unread += [kept.pop("overall_column")] if checked.overall_column else []
         liked_above = float(to_unit(ratings.click_threshold, ratings.scale))
         return cls(liked_above, kept | scales, ratings.simulated, tuple(unread))
 
@@ -122,6 +121,8 @@ class TableForm:
         options = {"implicit": False} | self.options | {"aspects": objectives}
         if isinstance(source, pd.DataFrame):  # it may leave aspects out, and name its columns in the usual way
             options = _for_columns(options, source)
+        elif options["implicit"] and "overall_column" in options.keys() - given.keys():
+            options = _without_absent_count(options | dict(given), source)
         return load_ratings(source, **_for_aspects(options | dict(given)))
 
     def dump(self) -> dict[str, Any]:
@@ -149,6 +150,15 @@ def _for_columns(options: dict[str, Any], frame: Any) -> dict[str, Any]:
         return options | {"aspects": aspects}
     cells = {key(text) for column in table.columns if len(column.texts) <= 2 * MAX_OBJECTIVES for text in column.texts}
     return options | {"aspects": [name for name in options["aspects"] if key(name) in cells] or ["overall"]}  # by rows
+
+
+def _without_absent_count(options: dict[str, Any], path: Any) -> dict[str, Any]:
+    """Later likes need no count, but one of 0 is still no like."""
+    from mocrb.ratings.reading.text_table import TextTable
+
+    file = FileOptions(*map(options.get, ("separator", "encoding", "column_names")))
+    table = TextTable.read(path, [options.get(name) for name in _COLUMNS], file)
+    return options if table.find(options["overall_column"]) else options | {"overall_column": None}
 
 
 def _for_aspects(options: dict[str, Any]) -> dict[str, Any]:

@@ -12,59 +12,63 @@ from mocrb.ratings.reading.stars import Stars
 from mocrb.ratings.reading.text_table import TextTable
 from mocrb.ratings.table import Scale
 
-_NOT_RATINGS = re.compile(
-    r"\b(n|num|number|count|avg|average|mean|predicted)\b|^(?!.*(rating|score)).*"
-    r"\b(id|index|row|unnamed|no|nr|counter|total|votes?|helpful|likes|readers?|reviews|visits?"
+NOT_RATINGS = re.compile(
+    r"\b(n|num|number|count|avg|average|mean|predicted)\b|\b(type|code|source|category)$|^(?!.*(rating|score)).*"
+    r"\b(id|index|row|unnamed|no|nr|counter|total|\w*votes?|helpful|useful|funny|cool|likes|readers?|reviews|visits?"
     r"|price|cost|stars|class|nights?|days?|month|year|age|guests|adults|children|floor|rank|time|timestamp|date)\b"
 )
-_USUAL_ASPECTS = re.compile(
+USUAL_ASPECTS = re.compile(
     r"\b(value|rooms?|location|cleanliness|service|staff|comfort|view|food|ambi[ae]nce|atmosphere|quality"
     r"|taste|aroma|look|appearance|palate|story|acting)\b"
 )
 FEW = 5  # rows: a coin falls the same way this often once in 32 times, which is grounds for doubt
 SLIPS = 0.05  # of a column's cells; with more off a scale, they are not mistakes
-FOLLOWS, COPY = 0.3, 0.9999  # correlations with the overall rating: the weakest real aspect, location, has 0.42
+WEAK, FOLLOWS, COPY = 0.1, 0.3, 0.9999  # correlations with the overall rating: TripAdvisor's weakest aspect has 0.42
+UNSURE, UNRELATED = "it may be a rating", "no sign of a rating"
 
 
 def why_no_aspect(stars: Stars, overall: Stars, owners: dict[str, Column]) -> str | None:
-    """Why a column is left out. None if it follows the overall rating, or if its name says that it is a rating."""
+    """Why a column is left out, or UNSURE. None if it follows the overall rating, or is named as a rating."""
     column, (low, top), values = stars.column, overall.scale, stars.rated(overall.scale)
-    known, off = values[~np.isnan(values)], stars.share_off(overall.scale)
+    known, off, suspect = values[~np.isnan(values)], stars.share_off(overall.scale), NOT_RATINGS.search(column.words)
     if not column.name or not len(known) or 2 * stars.unreadable.sum() > (~column.missing).sum():
         return "no name" if not column.name else "text" if stars.unreadable.any() else "no ratings"
     if column.kind == "aspect":
         return None
-    if is_named_otherwise(column) or (off > 0.5 and np.abs(known).max() > max(USUAL_TOPS[-1], 2 * top)):
-        return "its name or its numbers suggest otherwise"
+    if (suspect and off > SLIPS) or (off > 0.5 and np.abs(known).max() > max(USUAL_TOPS[-1], 2 * top)):
+        return "not on the scale"
     if owner := fixed_for(values, owners):
         return f"fixed for each {owner}"
     on_scale = np.where((values >= low) & (values <= top), values, np.nan)  # a code such as 99 hides a correlation
-    correlation, by_chance = max(_agreement(each, overall.values) for each in [values, on_scale][: 1 + (0 < off < 0.5)])
-    # A survey's `location` may be a code, so a usual name counts only where the rows do not speak against it.
-    usual = _USUAL_ASPECTS.search(column.words) and (len(known) < 2 * ENOUGH or correlation > FOLLOWS / 1.5)
-    if (usual and off <= 0.5) or ("rating" in column.words and off <= SLIPS and correlation < COPY):
+    correlation, error = max(_agreement(each, overall.values) for each in [values, on_scale][: 1 + (0 < off < 0.5)])
+    follows, is_copy = correlation > max(FOLLOWS, np.tanh(2.5 * error)), correlation > COPY and len(known) >= ENOUGH
+    # A survey's `location` may be a code, so in all but a small table a usual name needs some support from the rows.
+    usual = USUAL_ASPECTS.search(column.words) and off <= 0.5
+    named = re.search("rating|score", column.words) and off <= SLIPS and not is_copy
+    if not suspect and (named or (usual and (len(known) < 2 * ENOUGH or correlation > max(WEAK, 2 * error)))):
         return None
-    is_flag = len(np.unique(known)) <= 2 < top - low and np.ptp(known) == 1
     is_count = top > 1 and 0 in stars.values and (known <= 1).mean() > 1 / 3  # of votes, say: people rate high
-    return None if max(by_chance, FOLLOWS) < correlation < COPY and not (is_flag or is_count) else "no sign of a rating"
+    if is_copy or is_count or np.ptp(known) <= 1 <= known.max() <= 2 < top - low:
+        return "a copy of the overall rating" if is_copy else "a count or a flag"
+    if len(known) < len(values) / 10 and correlation < np.tanh(4 * error):  # of many optional keys, some agree by luck
+        return UNSURE if follows else "too few ratings"
+    if suspect or follows:
+        return "its name suggests otherwise" if not follows else UNSURE if suspect else None
+    unrelated = -FOLLOWS < correlation < min(WEAK, FOLLOWS - 2 * error)  # which few rows cannot show
+    return UNRELATED if unrelated and not (usual and top in known) else UNSURE
 
 
 def _agreement(values: np.ndarray, overall: np.ndarray) -> tuple[float, float]:
-    """Their correlation, and the one that chance reaches at three standard errors of Fisher's z."""
-    both = ~np.isnan(values + overall)
-    if both.sum() < 5 or not (np.ptp(values[both]) and np.ptp(overall[both])):
-        return 0.0, 1.0
-    return np.corrcoef(values[both], overall[both])[0, 1], np.tanh(3 / np.sqrt(both.sum() - 3))
+    """Their correlation, and the standard error of its Fisher's z."""
+    n_rows = (both := ~np.isnan(values + overall)).sum()
+    varies = n_rows >= FEW and np.ptp(values[both]) and np.ptp(overall[both])
+    return np.corrcoef(values[both], overall[both])[0, 1] if varies else 0.0, max(n_rows - 3, 1) ** -0.5
 
 
 def could_be_ratings(column: Column) -> bool:
     """Going by its name and its first distinct cells."""
     values = Stars.of(Column.of("", column.texts[:1000]), None).values
-    return not is_named_otherwise(column) and bool((np.abs(values) <= USUAL_TOPS[-1]).any())
-
-
-def is_named_otherwise(column: Column) -> bool:
-    return bool(_NOT_RATINGS.search(column.words))
+    return not NOT_RATINGS.search(column.words) and bool((np.abs(values) <= USUAL_TOPS[-1]).any())
 
 
 def aspect_scale(table: TextTable, stars: Stars, overall: Stars, stated: bool) -> Scale:

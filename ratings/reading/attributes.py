@@ -13,10 +13,10 @@ from mocrb.ratings.reading.column import NO_ID, Column, as_amounts
 from mocrb.ratings.reading.header import USUAL_NAMES, key
 from mocrb.ratings.reading.options import all_of, hint
 from mocrb.ratings.reading.text_table import TextTable
-from mocrb.ratings.table import Attributes, as_list
+from mocrb.ratings.table import LIST_MARKS, Attributes, as_list
 
 MAX_CATEGORIES, MAX_LISTED = 12, 32  # per column: the commonest values, where a cell holds one or a list
-_CODE_NAME = re.compile(r"(\b(zip|postal|plz|id|isbn|ean|upc|gtin|sku|asin|phone)|code|dbid) ?(\d*|no|number)$")
+_CODE_NAME = re.compile(r"(\b(zip|postal|plz|ids?|isbn|ean|upc|gtin|sku|phone|title|unnamed)|code|dbid) ?(\d*|no)$")
 
 
 def read_attributes(
@@ -61,9 +61,7 @@ def by_id(table: TextTable, side: str, id_name: str | None, unread: Sequence[str
 
 def read_amounts(table: TextTable, column: Column, way_out: str) -> np.ndarray:
     if (bad := np.isnan(numbers := as_amounts(column.texts)[column.codes]) & ~column.missing).any():
-        raise table.error(
-            bad, column, f"is not a plain number; write it without words or thousands marks, or {way_out}"
-        )
+        raise table.error(bad, column, f"is no plain number; write it without words or thousands marks, or {way_out}")
     return numbers
 
 
@@ -78,7 +76,8 @@ def _encode(table: TextTable, column: Column) -> pd.DataFrame:
     numbers = column.texts[np.unique(column.codes[~words & ~column.missing])]
     alike = numbers.str.fullmatch(r"\d{4,}").all() and numbers.map(len).clip(upper=8).nunique() == 1
     codes = alike and words.any() and column.matches(r"(?=.*\d)[A-Z\d -]+")[words].all()
-    if codes or _CODE_NAME.search(column.words) or "token" in column.kind or 2 * words.sum() >= (~column.missing).sum():
+    named = _CODE_NAME.search(column.words) or "token" in column.kind
+    if codes or named or column.matches(r".*\|.*").any() or 2 * words.sum() >= (~column.missing).sum():
         return _categories(column)
     return pd.DataFrame({column.path.lower(): read_amounts(table, column, f"say {hint('ignore_columns')}")})
 
@@ -86,11 +85,12 @@ def _encode(table: TextTable, column: Column) -> pd.DataFrame:
 def _categories(column: Column) -> pd.DataFrame:
     """A 0/1 column for each of the commonest values. There is none for names and titles, which seldom repeat."""
     texts, given = column.texts.str.lower(), has_category(column)
-    mark = " " if column.kind == "token_seq" else next((each for each in "|;" if each in "".join(texts)), ",")
+    uses = {mark: texts.str.contains(rf"\{mark}" if mark != "/" else r"\D/\D").sum() for mark in LIST_MARKS}
+    mark = " " if column.kind == "token_seq" else next(each for each in uses if 2 * uses[each] >= max(uses.values()))
     values = texts.map(lambda text: list(dict.fromkeys(as_list(text, mark)))).explode().dropna()  # indexed by code
     # A value of a list may come first or later, which the parts of "Paris, France" do not.
     moves = values[~(later := values.index.duplicated())].isin(values[later]).any()
-    values = values if (listed := mark in " |" or moves or texts.str.fullmatch(r"\[.*\]").any()) else texts
+    values = values if (listed := mark in " |" or moves or texts.str.fullmatch(r"[\[{].*[\]}]").any()) else texts
     rows = np.bincount(column.codes[given], minlength=len(texts))[values.index]
     counts = pd.Series(rows).groupby(values.to_numpy()).sum()
     repeated = counts[counts > 1].sort_values(ascending=False, kind="stable")

@@ -103,9 +103,8 @@ def _about_columns(layout: Layout, aspects: list[Column], reasons: dict[str, str
         roles["overall"] = "every row is a like" + f", whatever its {roles['overall']}" * bool(roles["overall"])
     yield "columns: " + ", ".join(f"{role} = {path}" for role, path in roles.items())
     yield "aspects: " + (", ".join(paths) or "none; the overall rating is the one objective")
-    yield "ignored: " + (
-        ", ".join(f"{c or 'a column'} ({reasons.get(c, 'not chosen')})" for c in others) or "no columns"
-    )
+    left_out = ", ".join(f"{path or 'a column'} ({reasons.get(path, 'not chosen')})" for path in others)
+    yield f"ignored: {left_out or 'no columns'}"
     if set(reasons.values()) - {None, "text", "no name"}:
         yield f"to make one an aspect, list all with {hint('aspects')}, and other scales with {hint('aspect_scales')}"
 

@@ -41,12 +41,13 @@ def as_numbers(texts: pd.Series) -> np.ndarray:
 
 def as_amounts(cells: pd.Series, unclear: str = "") -> np.ndarray:
     """Prices such as `$1,450.00` or `1.450,0 €`. `1,450` is `unclear` unless another cell shows the decimal mark."""
-    texts = cells.str.replace(r"[\s$€£¥%'\u2019]|EUR|USD|GBP|CHF", "", regex=True)
+    texts = cells.str.replace(r"[A-Z]{0,2}\$|[\s£¥\u20a0-\u20bf%'\u2019]|EUR|USD|GBP|CHF|kr\.?$|[,.]-$", "", regex=True)
     by_comma, by_point = (texts.str.fullmatch(rf"-?[1-9]\d?\d?(\{a}\d{{3}})+(\{b}\d*)?") for a, b in (",.", ".,"))
     either = texts.str.fullmatch(r"-?[1-9]\d?\d?[.,]\d{3}")
-    point = (~either & (by_comma | ~by_point & texts.str.fullmatch(r"-?\d*\.\d+"))).any()
+    dollars = by_comma & cells.str.match(r"[$£]")  # nobody writes 1.45 dollars as $1,450
+    point = (dollars | ~either & (by_comma | ~by_point & texts.str.fullmatch(r"-?\d*\.\d+"))).any()
     comma = (~either & (by_point | ~by_comma & texts.str.fullmatch(r"-?\d*,\d+"))).any()
-    doubt = texts.str.fullmatch(r"\d{3}").any()  # a lone point is decimal, unless 1.450 stands beside 950
+    doubt = texts.str.fullmatch(r"\d{2,3}").any()  # a lone point is decimal, unless 1.450 stands beside 95
     texts = texts.mask(either & (by_comma | doubt) & (point == comma), unclear)
     texts = texts.mask(by_comma & (~either | point), texts.str.replace(",", ""))
     return as_numbers(texts.mask(by_point & (~either | (comma and not point)), texts.str.replace(".", "")))

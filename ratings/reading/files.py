@@ -20,7 +20,7 @@ from bs4.dammit import UnicodeDammit
 from pandas.io.common import get_handle
 
 from mocrb import InputError
-from mocrb.limits import MAX_ROWS, require_memory
+from mocrb.limits import MAX_ROWS, require_at_most, require_memory
 from mocrb.ratings.reading.delimited import split_text
 from mocrb.ratings.reading.options import FileOptions, hint
 
@@ -47,8 +47,9 @@ def read_cells(path: Path, expected: Sequence[str | None], options: FileOptions)
             raise InputError(f"cannot read {path}, a {unread.pop()} file; save it as CSV or xlsx, or as zip or gzip")
         text = _decode(path, _unpack(path, count_rows=True), options.encoding)
         if suffixes & {".jsonl", ".ndjson", ".json"} or re.match(r"""\s*(\[\s*)?\{\s*u?["']""", text):
-            records = _python_dicts(path, text) if re.match(r"\s*\{\s*u?'", text) else _json_records(text)
-            return [pd.DataFrame(list(records), dtype=object)], True
+            records = list(_python_dicts(path, text)) if re.match(r"\s*\{\s*u?'", text) else _json_records(text)
+            require_memory(8 * len(records) * len(set().union(*records)), f"a column for each key of {path}")
+            return [pd.DataFrame(records, dtype=object)], True
         return [split_text(path.name, text, expected, options.separator)], False
     except InputError:
         raise
@@ -70,14 +71,9 @@ def _unpack(path: Path, count_rows: bool) -> bytes:
             require_memory(_COPIES * size, f"reading {path}")
             if count_rows:
                 line_feeds, returns = line_feeds + part.count(b"\n"), returns + part.count(b"\r")
-                _require_few_rows(path, max(line_feeds, returns) - 1)
+                require_at_most(max(line_feeds, returns) - 1, MAX_ROWS, f"or more rows in {path}")
     with get_handle(path, "rb", compression="infer", is_text=False) as file:
         return file.handle.read()
-
-
-def _require_few_rows(path: Path, n_rows: int) -> None:
-    if n_rows > MAX_ROWS:
-        raise InputError(f"{path} has more rows than the limit of {MAX_ROWS:,}")
 
 
 def _decode(path: Path, data: bytes, encoding: str | None) -> str:
@@ -97,7 +93,7 @@ def _read_parquet(path: Path) -> pd.DataFrame:
     with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
         database.execute("SET enable_progress_bar = false")
         table = database.read_parquet(glob.escape(str(path.resolve())), hive_partitioning=False)
-        _require_few_rows(path, len(table))
+        require_at_most(len(table), MAX_ROWS, f"rows in {path}")
         # pandas would hold a DECIMAL as a float, which cannot tell long ids apart.
         digits = r"regexp_replace(#{}::VARCHAR, '\.0*$|(\.\d*?)0+$', '\1')"
         cells = [(digits if kind.id == "decimal" else "#{}").format(n) for n, kind in enumerate(table.types, 1)]

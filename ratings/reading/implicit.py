@@ -14,12 +14,11 @@ from mocrb.ratings.reading.scale import USUAL_TOPS
 from mocrb.ratings.reading.stars import Stars
 from mocrb.ratings.reading.text_table import TextTable
 
-RATING_NAME = re.compile(r"rating|score|stars|overall|grade|points|marks|\bliked?\b")
+RATING_NAME = re.compile(r"rating|score|stars|\bstar\b|heart|overall|grade|points|marks|\bliked?\b")
 _COUNT_NAME = re.compile(
     r"(n|num|number|times) .*|(.* )?(count|cnt|quantity|qty|freq|frequency)"
     r"|(total )?(play|view|purchase|click|listen|stream|visit|order|download)(s|count)"
 )
-_DETAIL_NAME = re.compile(r"^$|^unnamed|(\b(id|index|price|date|time)|timestamp)$")
 _VERDICTS = 30  # the most words that a scale has, such as the grades from A+ to F
 OR_IMPLICIT = f", or {hint('implicit', '')} if every row is a like"
 
@@ -37,10 +36,11 @@ def is_implicit(table: TextTable, overall: Column | None, others: Iterable[Colum
     return counted
 
 
-def as_likes(table: TextTable, counts: list[Column]) -> Column:
-    """In the place of the overall rating: 1 for each row, but nothing where every count is 0."""
-    happened = sum((~(column.numbers <= 0) for column in counts), np.full(len(table.rows), not counts))
-    return Column.of(" and ".join(column.path for column in counts), pd.Series(np.where(happened, 1, np.nan)))
+def as_likes(table: TextTable, counts: list[Column], options: TableOptions) -> Column:
+    """In the place of the overall rating: 1 for a row with any count above 0. With `implicit`, a gap will do too."""
+    happened = [~(column.numbers <= 0) & (~column.missing | bool(options.implicit)) for column in counts]
+    liked = np.any(happened or [np.ones(len(table.rows))], axis=0)
+    return Column.of(" and ".join(column.path for column in counts), pd.Series(np.where(liked, 1, np.nan)))
 
 
 def is_named_a_count(column: Column) -> bool:
@@ -56,6 +56,9 @@ def _has_a_tail(column: Column, above: float = USUAL_TOPS[-1]) -> bool:
 
 def _may_be_a_verdict(column: Column) -> bool:
     """A rating under an unusual name: numbers, or a few words such as "good" and "poor"."""
-    if is_named_a_count(column) or _has_a_tail(column) or _DETAIL_NAME.search(column.words) or holds_dates(column):
+    is_index = len(column.texts) >= len(column.codes) > _VERDICTS and not (column.numbers % 1).any()
+    is_detail = is_index or re.search(r"\b(id|price)$", column.words) or is_named_a_count(column)
+    if is_detail or _has_a_tail(column) or holds_dates(column):
         return bool(RATING_NAME.search(column.words))
-    return len(column.texts) <= _VERDICTS or (np.abs(Stars.of(column, None).values) <= 1000).mean() > 0.01
+    values = Stars.of(column, None).values[~column.missing]
+    return len(column.texts) <= _VERDICTS or (np.abs(values) <= 1000).mean() > 0.01

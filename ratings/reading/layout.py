@@ -69,7 +69,7 @@ def find_layout(table: TextTable, options: TableOptions, to_ignore: Sequence[str
     free, owners = table.without(used + taken), {"user": user, "item": item}
     varying = (each for each in free if not (each.missing.all() or fixed_for(each.codes, owners)))
     if (implicit := options.implicit or is_implicit(table, overall, varying, options)) or not overall:
-        overall = as_likes(table, [overall] if overall else list(filter(is_named_a_count, free)))
+        overall = as_likes(table, [overall] if overall else list(filter(is_named_a_count, free)), options)
         free = [each for each in free if not is_named_a_count(each)]
     if implicit and not date:  # of events, any dates will do but a user's or an item's own
         date = table.only("date", [each for each in free if holds_dates(each) and not fixed_for(each.codes, owners)])

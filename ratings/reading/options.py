@@ -44,21 +44,13 @@ class TableOptions(FileOptions):
     aspects: tuple[str, ...] | None = option(None, "the columns of aspect ratings", kind=str, many=True)
     aspect_column: str | None = option(None, "in a table with a row per aspect, the column that names it", kind=str)
     score_column: str | None = option(None, "in such a table, the column that holds the aspect's rating", kind=str)
-    ignore_columns: tuple[str, ...] | None = option(
-        None, "columns to leave unread, of the ratings or the attributes", kind=str, many=True
-    )
+    ignore_columns: tuple[str, ...] | None = option(None, "to leave unread, attributes too", kind=str, many=True)
     scale: tuple[float, ...] | None = option(None, "the lowest and the highest rating", kind=float, many=True)
-    aspect_scales: Any = option(
-        None, "LOW HIGH for every aspect, or NAME=LOW:HIGH for each, where they are not on --scale", kind=str, many=True
-    )
+    aspect_scales: Any = option(None, "LOW HIGH for every aspect, or NAME=LOW:HIGH for each", kind=str, many=True)
     not_rated: tuple[float, ...] | None = option(None, "numbers that mean 'not rated'", kind=float, many=True)
     date_order: str | None = option(None, "of dates like 01/02/2024", choices=("day-first", "month-first"), kind=str)
-    anonymous_users: tuple[str, ...] | None = option(
-        None, "user ids that many people share; they are never scored", kind=str, many=True
-    )
-    click_threshold: float | None = option(
-        None, "an overall rating above this is a click; half the top of the scale if left out", kind=float
-    )
+    anonymous_users: tuple[str, ...] | None = option(None, "shared user ids, never scored", kind=str, many=True)
+    click_threshold: float | None = option(None, "a rating above it is a click (default: half the top)", kind=float)
     min_user_ratings: int = option(10, "the ratings that a user needs to be scored", low=1)
     min_item_ratings: int = option(2, "the ratings by those users that an item needs to be scored", low=1)
     user_attributes: Any = option(None, "a table with a row per user, whose columns join the contexts", kind=str)

@@ -149,9 +149,8 @@ def _under_header(name: str, sheets: list[pd.DataFrame], expected: Names, names:
         first = next((number for number, row in enumerate(tops[0]) if any(row)), 0)
         first += count_known(tops[0][first], names) > 1  # a header after all, which the names replace
         return sheets[0].iloc[first:].set_axis([*names, *[""] * (width - len(names))], axis="columns")
-    (most, row, best), *others = sorted(
-        ((*header_row(top, expected), n) for n, top in enumerate(tops)), key=lambda it: -it[0]
-    )
+    headers = [(*header_row(top, expected), number) for number, top in enumerate(tops)]
+    (most, row, best), *others = sorted(headers, key=lambda it: -it[0])
     if most and others and others[0][0] == most:
         raise InputError(f"{name} has several sheets that could be the table; save the right one alone")
     titles = tops[best][row]

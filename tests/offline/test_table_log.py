@@ -121,11 +121,14 @@ def test_a_reward_comes_after_clicks_or_is_named_as_one():
     frame = CLEAN.assign(
         food_rating=stars,
         food=stars,
+        location=stars,
+        device=stars,
         dwell=CLEAN["view"],
         user_rating=stars,
         imdb_rating=CLEAN["item"].map(ord) % 5 + 1,
     )
-    assert load_log(frame).objectives == ("view", "food_rating") and load_log(frame, aspects=[]).objectives == ()
+    assert load_log(frame).objectives == ("view", "food_rating", "food")
+    assert load_log(frame, aspects=[]).objectives == ()
 
 
 def test_an_unclear_scale_names_its_column():

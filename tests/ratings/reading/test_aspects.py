@@ -1,5 +1,8 @@
 """Which columns are aspects, and on what scale."""
 
+import re
+import shlex
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,30 +25,85 @@ def test_a_column_that_is_no_rating_never_becomes_an_aspect():
         "trip": rng.choice(["1 - Work", "2 - Leisure"], 600),
         "useful": rng.choice(["0/0", "1/2", "7/9"], 600),
         "party": rng.integers(1, 6, 600),
-        "helpful": frame["food"],
+        "helpful": rng.integers(1, 6, 600),
+        "room_type": rng.integers(1, 6, 600),
         "wifi": rng.integers(1, 11, 600),
         "pool": 1 + (frame["food"] > 3),
         "cool": rng.poisson((frame["overall"] / 3) ** 2),
         "location": rng.integers(1, 4, 600),
         "rating_count": rng.integers(1, 6, 600),
-        "predicted_rating": frame["food"],
+        "rating_source": rng.integers(1, 4, 600),
     }
     ratings = load_ratings(frame.assign(**others))
     assert ratings.objectives == ("food", "view") and all(f"{name} (" in ratings.notes[2] for name in others)
 
 
-@pytest.mark.parametrize(("name", "column"), [("context-codes.csv", "transport"), ("vote-counts.csv", "funny")])
-def test_codes_and_votes_are_left_out_and_the_summary_says_how_to_bring_them_in(name, column):
-    ratings = load_ratings(ORDINARY / name)
+def advised(source, **options):
+    """The aspects that the message lists."""
+    with pytest.raises(InputError, match="may or may not be aspect ratings") as stop:
+        load_ratings(source, **options)
+    return tuple(shlex.split(re.search(r"--aspects (.*?) \(in Python", str(stop.value))[1]))
+
+
+def correlated(n_rows, **correlations):
+    rng = np.random.default_rng(0)
+    liking = rng.normal(size=n_rows)
+    columns = {name: r * liking + (1 - r**2) ** 0.5 * rng.normal(size=n_rows) for name, r in correlations.items()}
+    stars = (3.7 + 1.1 * pd.DataFrame({"overall": liking} | columns)).round().clip(1, 5)
+    return stars.assign(user=np.arange(n_rows) // 6, item=np.arange(n_rows) % 23)
+
+
+def test_votes_are_left_out_and_the_summary_says_how_to_bring_them_in():
+    ratings = load_ratings(path := ORDINARY / "vote-counts.csv")
     assert (counts(ratings), ratings.scale, ratings.objectives) == ((96, 16, 12), (1, 5), ("overall",))
-    assert f"{column} (" in ratings.notes[2] and "--aspects" in ratings.notes[3]
-    assert load_ratings(ORDINARY / name, aspects=[column], aspect_scales=(0, 100)).objectives == (column,)
+    assert "funny (" in ratings.notes[2] and "--aspects" in ratings.notes[3]
+    assert load_ratings(path, aspects=["funny"], aspect_scales=(0, 100)).objectives == ("funny",)
+
+
+def test_one_message_names_the_codes_of_a_small_survey():
+    with pytest.raises(InputError, match=r"'companion', 'transport'.*an empty list means none"):
+        load_ratings(path := ORDINARY / "context-codes.csv")
+    assert counts(load_ratings(path, aspects=[])) == (96, 16, 12)
+
+
+def test_the_codes_of_a_large_survey_are_left_out():
+    rng = np.random.default_rng(0)
+    codes = {f"q{n}": rng.integers(-(n % 3), 2 + n // 2, 2000) for n in range(14)}
+    assert load_ratings(correlated(2000, plot=0.6).assign(**codes)).objectives == ("plot",)
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "correlations"),
+    [
+        (4, {"plot": 0.6}),
+        (12, {"food": 0.6, "the music": 0.3}),
+        (96, {"food": 0.7, "parking": 0.25}),
+        (2000, {"plot": 0.2, "music": 0.2}),
+        (2000, {"food": 0.7, "location": 0}),
+        (600, {"food": 0.7, "price": 0.6, "delivery_time": 0.6}),
+        (600, {"difficulty": -0.5}),
+    ],
+)
+def test_what_may_be_an_aspect_is_asked_about(n_rows, correlations):
+    names = advised(frame := correlated(n_rows, **correlations), scale=(1, 5))
+    assert names == tuple(correlations) == load_ratings(frame, aspects=names, scale=(1, 5)).objectives
+    assert load_ratings(frame, ignore_columns=names, scale=(1, 5)).objectives == ("overall",)
+
+
+def test_a_name_makes_up_for_a_weak_correlation():
+    assert load_ratings(correlated(2000, location=0.15, plot_score=0)).objectives == ("location", "plot_score")
+
+
+def test_optional_columns_do_not_become_aspects_by_luck():
+    frame, rng = correlated(600, spa=0.9), np.random.default_rng(1)
+    frame.loc[40:, "spa"] = np.nan
+    keys = {f"k{n}": np.where(rng.random(600) < 0.03, rng.integers(1, 6, 600), np.nan) for n in range(20)}
+    assert load_ratings(frame.assign(**keys)).objectives == ("spa",)
 
 
 def test_an_aspect_follows_the_overall_rating_or_is_named_as_one():
     frame = believable().rename(columns={"food": "q1", "view": "q2"})
     assert load_ratings(frame.assign(wifi_rating=believable(seed=1)["food"])).objectives == ("q1", "q2", "wifi_rating")
-    assert load_ratings(frame[:4], scale=(1, 5)).objectives == ("overall",)
 
 
 def test_an_empty_list_of_aspects_means_none(tmp_path, capsys):

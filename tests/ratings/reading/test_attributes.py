@@ -1,5 +1,7 @@
 """Tables that describe users or items."""
 
+import re
+
 import gymnasium as gym
 import numpy as np
 import pandas as pd
@@ -83,7 +85,17 @@ def of_cells(*cells, name="x"):
     return of_items(pd.DataFrame({"item": items, name: cells, "n": 1})).loc[items].drop(columns="n")
 
 
-@pytest.mark.parametrize("spell", ["|".join, ", ".join, ";".join, list, str, np.array])
+def braces(values):
+    return "{" + ",".join(values) + "}"
+
+
+def records(values):
+    return str([{"id": len(value), "name": value} for value in values])
+
+
+@pytest.mark.parametrize(
+    "spell", [*(mark.join for mark in ("|", ", ", ";", " / ")), list, str, np.array, braces, records]
+)
 def test_a_list_gives_a_column_for_each_value(spell):
     table = of_items(GENRES.assign(genres=[spell(cell.split("|")) for cell in GENRES["genres"]]))
     assert table.sum().to_dict() == {"genres=drama": 7, "genres=comedy": 5, "genres=crime": 5, "genres=war": 4}
@@ -95,6 +107,14 @@ def test_lists_in_files(name, tmp_path):
     frame.to_csv(tmp_path / "t.csv", index=False)
     frame.to_json(tmp_path / "t.jsonl", orient="records", lines=True)
     assert of_items(tmp_path / name).equals(of_items(ORDINARY / "genre-lists.csv"))
+
+
+def test_a_list_of_numbers():
+    assert of_cells("1|2", "2", "1", "2").sum().to_dict() == {"x=2": 3, "x=1": 2}
+
+
+def test_a_stray_mark_does_not_decide_how_lists_are_split():
+    assert of_cells("a, b", "b, c", "a, c", "c; or so").sum().to_dict() == {"x=a": 2, "x=b": 2, "x=c": 2}
 
 
 def test_a_comma_alone_makes_no_list():
@@ -122,6 +142,7 @@ def test_codes_are_no_numbers():
     assert list(of_items(ORDINARY / "isbn-attribute.csv")) == ["year"]
     assert list(of_items(pd.read_csv(ORDINARY / "isbn-attribute.csv").rename(columns={"isbn": "ref"}))) == ["year"]
     assert list(of_cells(9780306406157, 9781861972712, name="ISBN13")) == []
+    assert list(of_cells("1984", "300", "Up", name="title")) == list(of_cells(0, 1, 2, name="Unnamed: 0")) == []
     assert list(of_cells(7, 7, 3, 3, name="brand_id")) == ["brand_id=3", "brand_id=7"]
 
 
@@ -131,6 +152,7 @@ def test_codes_are_no_numbers():
         ("1,450.0", "1,200", "99.5"),
         ("1.450,0", "1.200", "99,5"),
         ("$1,450", "$1,200", "$99.50"),
+        ("R$ 1.450,00", "₹1.200", "99,50 kr"),
         ("1 450 €", "1 200,00 €", "99,5 €"),
         ("1'450.00", "CHF 1200", "99.5"),
     ],
@@ -139,10 +161,15 @@ def test_prices_as_people_write_them(cells):
     assert of_cells(*cells)["x"].tolist() == [1450, 1200, 99.5]
 
 
-@pytest.mark.parametrize("cells", [("1,450", "950"), ("1.499", "950")])
+def test_the_comma_of_dollars_marks_thousands():
+    assert of_cells("$1,450", "$980")["x"].tolist() == [1450, 980]
+
+
+@pytest.mark.parametrize("cells", [("1,450", "950"), ("1.499", "950"), ("1.450 €", "95 €")])
 def test_a_price_that_could_be_two_is_refused(cells):
     with pytest.raises(InputError, match=r"row 1 .*thousands"):
         of_cells(*cells)
+    assert of_cells(re.sub("[.,]", "", cells[0]), cells[1])["x"].iloc[0] > 1000
 
 
 def test_attributes_without_a_header():

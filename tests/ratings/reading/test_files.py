@@ -46,7 +46,7 @@ def test_input_past_a_limit_is_refused(tmp_path, monkeypatch):
     with pytest.raises(InputError, match=r"67 aspects .* limit of 64"):
         load_ratings(pd.concat([frame, pd.DataFrame({f"a{n}": frame["food"] for n in range(65)})], axis=1))
     monkeypatch.setattr(files, "MAX_ROWS", 3)
-    with pytest.raises(InputError, match="more rows than the limit of 3"):
+    with pytest.raises(InputError, match=r"rows in .* past the limit of 3"):
         read(tmp_path, CLEAN)
 
 
@@ -135,7 +135,7 @@ def test_too_many_rows_are_refused_before_they_are_held(name, end, tmp_path, mon
     (tmp_path / name).write_bytes(gzip.compress(data, 1) if name.endswith("gz") else data)
     monkeypatch.setattr(files, "MAX_ROWS", 1_000_000)
     tracemalloc.start()
-    with pytest.raises(InputError, match="more rows than the limit"):
+    with pytest.raises(InputError, match=r"or more rows .* past the limit"):
         load_ratings(tmp_path / name)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

@@ -47,6 +47,29 @@ def test_ratings_under_an_unusual_name_are_asked_about(cells):
     assert all_liked(load_ratings(frame, implicit=True))
 
 
+@pytest.mark.parametrize("name", ["satisfaction_index", "Unnamed: 2", "star_count", "n_hearts", "good time"])
+def test_no_name_of_a_detail_hides_ratings(name):
+    with pytest.raises(InputError, match="no overall column"):
+        load_ratings(frame := EVENTS.assign(**{name: STARS}))
+    assert load_ratings(frame, overall_column=name).overall.sum() == STARS.sum()
+    assert all_liked(load_ratings(EVENTS.assign(**{"Unnamed: 0": range(96)})))
+
+
+def test_an_empty_count_is_no_like_unless_every_row_is_said_to_be():
+    assert len(load_ratings(frame := EVENTS.assign(plays=PLAYS.where(STARS > 2)))) == (STARS > 2).sum()
+    assert all_liked(load_ratings(frame, implicit=True))
+
+
+def test_later_counts_of_0_are_no_likes(tmp_path):
+    Ranker.fit(EVENTS.assign(weight=PLAYS), overall_column="weight").save(tmp_path / "ranker")
+    ranker, rows = (
+        Ranker.load(tmp_path / "ranker"),
+        pd.DataFrame({"user": "ada", "item": ["i1", "i2"], "weight": [0, 3]}),
+    )
+    rows.to_csv(tmp_path / "t.csv", index=False)
+    assert ranker.add_ratings(rows)[:2] == ranker.add_ratings(tmp_path / "t.csv")[:2] == (1, 1)
+
+
 def test_counts_that_are_called_ratings_are_asked_about():
     with pytest.raises(InputError, match=r"look like counts.*--scale.*--implicit"):
         load_ratings(frame := EVENTS.assign(rating=PLAYS))
