@@ -4,7 +4,7 @@ import math
 import numbers
 import os
 import reprlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -94,7 +94,9 @@ def _review(item: Any, values: Any, objectives: Sequence[str]) -> list[float | N
 
 
 def _plain(value: Any) -> float | str | None:
-    if isinstance(value, list | tuple | set | np.ndarray):  # as a table's cell spells a list
+    if isinstance(value, Collection) and not isinstance(
+        value, str | bytes | Mapping
+    ):  # as a table's cell spells a list
         return "|".join(sorted(map(id_of, value))) or "[]"
     if isinstance(value, numbers.Real):
         return None if math.isnan(number := as_float(value)) else number

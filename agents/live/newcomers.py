@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from mocrb import InputError, Problem
 from mocrb.agents.live.arguments import Facts, id_of
 from mocrb.problem import Scaling
-from mocrb.ratings.table import as_list
+from mocrb.ratings.table import LIST_MARKS, as_list
 
 
 def attribute_names(problem: Problem) -> tuple[str, ...]:
@@ -27,8 +28,9 @@ def with_newcomers(problem: Problem, side: str, facts: Facts) -> Problem:
     scaling, added = getattr(problem, f"{side}_scaling"), np.zeros((len(facts), *context.shape[1:]), context.dtype)
     if scaling:  # what is not known is the average, but no ratings are known to be none
         added[:] = scaling.apply(np.where(np.arange(len(scaling.names)) == scaling.count_column, 0.0, math.nan))
+    lists = _lists(context, scaling) if any(facts.values()) else set()
     for row, known in zip(added, facts.values(), strict=True):
-        _describe(row, scaling, known, side)
+        _describe(row, scaling, known, side, lists)
     owners = getattr(problem.history, f"{side}s")
     renumbered: dict[str, Any] = {f"{side}s": owners + len(facts) * (owners >= len(ids))}
     grown: dict[str, Any] = {f"{side}_ids": (*ids, *facts), f"{side}_context": np.concatenate([context, added])}
@@ -37,13 +39,23 @@ def with_newcomers(problem: Problem, side: str, facts: Facts) -> Problem:
 
 def with_item_facts(problem: Problem, facts: Mapping[int, Mapping[str, Any]]) -> Problem:
     """By the items' numbers. What the facts leave out stays as it was."""
-    context = np.array(problem.item_context)
+    context, lists = np.array(problem.item_context), _lists(problem.item_context, problem.item_scaling)
     for item, known in facts.items():
-        _describe(context[item], problem.item_scaling, known, "item")
+        _describe(context[item], problem.item_scaling, known, "item", lists)
     return dataclasses.replace(problem, item_context=context)
 
 
-def _describe(context: np.ndarray, scaling: Scaling | None, known: Mapping[str, Any], side: str) -> None:
+def _lists(contexts: np.ndarray, scaling: Scaling | None) -> set[str]:
+    """The attributes of which some user or item has several categories. Scaled, a 1 is above the average of 0."""
+    columns = defaultdict(list)
+    for number, name in enumerate(scaling.names if scaling else ()):
+        columns[name.partition("=")[0]].append(number)
+    return {name for name, own in columns.items() if ((contexts[:, 0, own] > 0).sum(axis=1) > 1).any()}
+
+
+def _describe(
+    context: np.ndarray, scaling: Scaling | None, known: Mapping[str, Any], side: str, lists: set[str]
+) -> None:
     """Write what is `known` into one context (I, W). None is the average."""
     if not known:
         return
@@ -52,7 +64,8 @@ def _describe(context: np.ndarray, scaling: Scaling | None, known: Mapping[str, 
     raw: dict[str, float] = {}
     for name, value in ((name.lower(), value) for name, value in known.items()):
         if categories := [each.removeprefix(f"{name}=") for each in scaling.names if each.startswith(f"{name}=")]:
-            chosen = [text] if (text := id_of(value).lower()) in categories else as_list(text)
+            marks = LIST_MARKS if name in lists else "|"  # as a city, "Rome, Georgia" is not Rome
+            chosen = [text] if (text := id_of(value).lower()) in categories else as_list(text, marks)
             raw |= {f"{name}={each}": math.nan if value is None else float(each in chosen) for each in categories}
         elif name not in scaling.names:
             raise InputError(f"there is no feature {name!r}; the features are {', '.join(scaling.names)}")

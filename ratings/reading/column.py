@@ -24,7 +24,7 @@ def as_text(value: Any) -> str:
         return value.strip()
     if isinstance(value, float | np.floating):  # an id column with a gap arrives as floats
         return "" if np.isnan(value) else str(int(value)) if value.is_integer() else str(value)
-    if isinstance(value, list | tuple | set | np.ndarray):
+    if isinstance(value, list | tuple | set | frozenset | np.ndarray):
         return "|".join(map(as_text, value)) or "[]"
     if isinstance(value, bytes | bytearray):
         text = value.decode(errors="surrogateescape")

@@ -121,7 +121,9 @@ def test_a_comma_alone_makes_no_list():
     assert list(of_cells(*["Paris, France", "Lyon, France"] * 2)) == ["x=lyon, france", "x=paris, france"]
 
 
-@pytest.mark.parametrize("genres", ["Crime|Drama", "drama, crime, Noir", ["Drama", "Crime"], ("Crime", "Drama")])
+@pytest.mark.parametrize(
+    "genres", ["Crime|Drama", "drama, crime, Noir", ["Drama", "Crime"], frozenset(["Crime", "Drama"])]
+)
 def test_later_items_take_lists(genres):
     ranker = Ranker.fit(ORDINARY / "base.csv", item_attributes=GENRES)
     ranker.add_items({"a": {"genres": genres}})
@@ -130,6 +132,13 @@ def test_later_items_take_lists(genres):
     ranker.update_items(pd.DataFrame({"item": ["i2"], "genres": [genres]}))
     contexts = dict(zip(ranker.agent.problem.item_ids, ranker.agent.problem.item_context.tolist(), strict=True))
     assert contexts["a"] == contexts["b"] == contexts["i1"] == contexts["i2"] == contexts["i8"] != contexts["i10"]
+
+
+def test_a_later_category_with_a_comma_is_no_list():
+    ranker = Ranker.fit(ORDINARY / "base.csv", item_attributes=GENRES.assign(city=["Rome", "Oslo"] * 6))
+    ranker.add_items({city: {"city": city} for city in ("Rome, Georgia", "Bern", "Rome")})
+    georgia, bern, rome = ranker.agent.problem.item_context[-3:].tolist()
+    assert georgia == bern != rome
 
 
 def test_none_is_a_category_and_the_summary_counts_what_is_unknown():
