@@ -39,7 +39,8 @@ def with_newcomers(problem: Problem, side: str, facts: Facts) -> Problem:
 
 def with_item_facts(problem: Problem, facts: Mapping[int, Mapping[str, Any]]) -> Problem:
     """By the items' numbers. What the facts leave out stays as it was."""
-    context, lists = np.array(problem.item_context), _lists(problem.item_context, problem.item_scaling)
+    context = np.array(problem.item_context)
+    lists = _lists(context, problem.item_scaling)
     for item, known in facts.items():
         _describe(context[item], problem.item_scaling, known, "item", lists)
     return dataclasses.replace(problem, item_context=context)

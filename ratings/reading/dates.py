@@ -43,7 +43,7 @@ def holds_dates(column: Column) -> bool:
     """Going by its first distinct cells. A large number could be an id, so there the name must agree."""
     numbers, named = as_numbers(texts := column.texts[:100]), re.search(r"date|time|\b(when|at|on)\b", column.words)
     written = ~np.isnan(parse_dates(_split_zones(texts)[0]))
-    return np.where(np.isnan(numbers), written, bool(named) & (numbers > 1e7)).mean() >= 0.5
+    return bool(np.where(np.isnan(numbers), written, bool(named) & (numbers > 1e7)).mean() >= 0.5)
 
 
 def read_dates(table: TextTable, column: Column, order: str | None) -> np.ndarray:
