@@ -20,7 +20,7 @@ from mocrb.agents.collaborative.query import Query, Visitor
 # Only the top of a list matters, and the tail would otherwise decide the weights. The prior is a worse guide with dates.
 SHORTLIST, DATED_SHORTLIST = 60, 150
 ENOUGH_CASES, MOST_RATINGS = 5_000, 500_000  # when to stop making folds
-STRANGERS_SHARE = 0.3  # of the weight of a made-up stranger's case, which has all of that user's likes to find
+MADE_UP_SHARE = 0.3  # of the weight of a made-up stranger's case, which has all of that user's likes to find
 PRECISION_PER_RATING = 0.5  # of an item's residual
 TOP_INTEREST = 0.05  # a guess at p for the median item of a top ten, which the first feedback corrects
 _CHUNK = 256  # cases at a time
@@ -43,7 +43,7 @@ def calibrate(model: CollaborativeModel) -> None:
     folds = windows_of(problem, rng) if "dated" in model.uses else random_folds(problem, rng, _has_content(model))
     cases: list[Case] = []
     for n, fold in enumerate(folds, 1):
-        cases += _cases(model, fold)
+        cases += _FoldModel(model, fold, rng).cases()
         if len(cases) >= ENOUGH_CASES or n * len(problem.history) >= MOST_RATINGS:
             break
     if not cases:
@@ -67,41 +67,46 @@ def _has_content(model: CollaborativeModel) -> bool:
     return any(isinstance(each, Content) for each in model.blocks)
 
 
-def _cases(whole: CollaborativeModel, fold: Fold) -> Iterator[Case]:
-    problem, history = whole.problem, whole.problem.history
-    model = CollaborativeModel(dataclasses.replace(problem, history=select(history, fold.known)), uses=whole.uses)
-    is_cold = np.bincount(model.problem.history.items, minlength=problem.n_all_items)[: problem.n_items] == 0
-    rows = np.flatnonzero(fold.wanted)
-    rows = rows[np.lexsort((np.random.default_rng(0).random(len(rows)), history.times[rows], history.users[rows]))]
-    for own in np.split(rows, np.flatnonzero(np.diff(history.users[rows])) + 1) if len(rows) else ():
-        user, liked = history.users.item(own[0]), history.items[own[history.liked[own]]]
-        context = np.asarray(problem.user_context)[user] if problem.user_scaling else None
-        query = model.query(Visitor(user, context), model.all_items)
-        share = STRANGERS_SHARE if not query.n_ratings and "dated" not in model.uses else 1.0
-        yield from _shortlists(model, query, liked, is_cold, share)
-        if not query.n_ratings and model.profile_weights:  # the same stranger, once their first rating is known
-            first, rest = own[:1], own[1:]
-            weights = model.profile_weights.weigh(0 * first, history.overall[first], history.times[first])
-            query = dataclasses.replace(query, n_ratings=1, profile=history.items[first], weights=weights)
-            liked = history.items[rest[history.liked[rest]]]
-            yield from _shortlists(model, query, liked, is_cold, STRANGERS_SHARE)
+class _FoldModel:
+    """A model of a fold's known ratings, and the cases in which it must find the wanted ones."""
 
+    def __init__(self, whole: CollaborativeModel, fold: Fold, rng: np.random.Generator) -> None:
+        problem, self.history, self.fold, self.rng = whole.problem, whole.problem.history, fold, rng
+        self.model = CollaborativeModel(
+            dataclasses.replace(problem, history=select(self.history, fold.known)), uses=whole.uses
+        )
+        self.is_cold = np.bincount(self.history.items[fold.known], minlength=problem.n_items)[: problem.n_items] == 0
+        self.size = min(DATED_SHORTLIST if "dated" in whole.uses else SHORTLIST, problem.n_items)
 
-def _shortlists(
-    model: CollaborativeModel, query: Query, liked: np.ndarray, is_cold: np.ndarray, share: float
-) -> Iterator[Case]:
-    """One among the items that have ratings, and one among those that have only attributes, if it holds a like."""
-    if not len(liked := liked[liked < len(is_cold)]):
-        return
-    features, size = model.features(query), min(DATED_SHORTLIST if "dated" in model.uses else SHORTLIST, len(is_cold))
-    logits, hits = model.logistic.shared_weights(0).astype(np.float32) @ features, np.zeros(len(is_cold))
-    logits[query.profile[query.profile < len(is_cold)]], hits[liked] = -np.inf, share / np.sqrt(len(liked))
-    for cold in (False, True)[: 1 + _has_content(model)]:
-        if (is_cold[liked] == cold).any():
-            among = np.where(is_cold == cold, logits, -np.inf)
-            top = np.argpartition(-among, size - 1)[:size]
-            if (found := hits[top] * (is_open := among[top] > -np.inf)).any():
-                yield Case(features[:, top].T, found, is_open, model.logistic.gates(len(query.profile)), cold)
+    def cases(self) -> Iterator[Case]:
+        model, history, rows = self.model, self.history, self.rng.permutation(np.flatnonzero(self.fold.wanted))
+        rows = rows[np.lexsort((history.times[rows], history.users[rows]))]
+        for own in np.split(rows, np.flatnonzero(np.diff(history.users[rows])) + 1) if len(rows) else ():
+            user = history.users.item(own[0])
+            context = np.asarray(model.problem.user_context)[user] if model.problem.user_scaling else None
+            query = model.query(Visitor(user, context), model.all_items)
+            yield from self._shortlists(query, own, 1.0 if query.n_ratings or "dated" in model.uses else MADE_UP_SHARE)
+            if not query.n_ratings and model.profile_weights:  # the same stranger, once their first rating is known
+                first = own[:1]
+                weights = model.profile_weights.weigh(0 * first, history.overall[first], history.times[first])
+                query = dataclasses.replace(query, n_ratings=1, profile=history.items[first], weights=weights)
+                yield from self._shortlists(query, own[1:], MADE_UP_SHARE)
+
+    def _shortlists(self, query: Query, rows: np.ndarray, share: float) -> Iterator[Case]:
+        """The prior's best among the items that have ratings, and a sample of those that have only attributes."""
+        liked, n_items = self.history.items[rows[self.history.liked[rows]]], len(self.is_cold)
+        if not len(liked := liked[liked < n_items]):
+            return
+        features, hits = self.model.features(query), np.zeros(n_items)
+        hits[liked] = share / np.sqrt(len(liked))
+        orders = {False: self.model.logistic.shared_weights(0).astype(np.float32) @ features}
+        if _has_content(self.model) and self.is_cold[liked].any():
+            orders[True] = self.rng.random(n_items) + (hits > 0)
+        for cold, order in orders.items():
+            order[self.is_cold != cold] = order[query.profile[query.profile < n_items]] = -np.inf
+            top = np.argpartition(-order, self.size - 1)[: self.size]
+            if (found := hits[top] * (is_open := order[top] > -np.inf)).any():
+                yield Case(features[:, top].T, found, is_open, self.model.logistic.gates(len(query.profile)), cold)
 
 
 def fit_softmax(cases: list[Case], mean: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
