@@ -18,7 +18,7 @@ from mocrb.agents.live.held_out import LEAST_RATINGS, HeldOut, K, with_rows
 from mocrb.ratings import Ratings, load_ratings
 from mocrb.runner.cli import flags
 
-MOST_USERS, NEW_ITEMS = 600, 0.1
+MOST_USERS = 600
 SEEDS = range(3)
 
 
@@ -53,10 +53,10 @@ def new_users(ratings: Ratings, seed: int) -> Iterator[tuple[str, float]]:
     yield "after one rating", ndcg([list_of(ratings.user_ids[user]) for user in users])
 
 
-def new_items(ratings: Ratings, seed: int) -> Iterator[tuple[str, float]]:
-    """A tenth of the items have only their attributes. Each user who likes one of them ranks them all."""
+def new_items(ratings: Ratings, seed: int, share: float = 0.1) -> Iterator[tuple[str, float]]:
+    """A share of the items have only their attributes. Each user who likes one of them ranks them all."""
     rng, liked = np.random.default_rng(seed), ratings.overall > ratings.click_threshold
-    items = np.flatnonzero(rng.random(len(ratings.item_ids)) < NEW_ITEMS)
+    items = np.flatnonzero(rng.random(len(ratings.item_ids)) < share)
     hidden = np.isin(ratings.items, items)
     split = HeldOut(ratings, hidden, np.unique(ratings.users[hidden & liked]))
     values = np.nan_to_num(ratings.item_attributes.values)

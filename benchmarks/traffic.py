@@ -57,10 +57,14 @@ class Site:
         """Honest pages. Returns their clicks.
 
         :param anonymous: the share of visitors who come under `names`, and not under their own id.
-        :param report: "once" for one call of `feedback`, "never", or "twice" for the view and, 20 pages on, each click.
+        :param report: "once" for one call of `feedback`, "never", or "twice". Then the view comes first, and each
+            click 20 pages later, or before that visitor's next page.
         """
-        n_clicks, pending = 0, []
+        n_clicks, pending = 0, {}
         for user in self.rng.choice(self.visitors, pages).tolist():
+            for due in {user, *list(pending)[:-20]}:
+                for arguments in pending.pop(due, ()):
+                    self.ranker.feedback(*arguments)
             name = names() if self.rng.random() < anonymous else self.user_ids[user]
             page, draws = self.ranker.rank(name), self.rng.random(10) * np.arange(1, 11) ** self.decay
             clicks = [
@@ -70,9 +74,7 @@ class Site:
             if report != "never":
                 self.ranker.feedback(name, page.items, clicks if report == "once" else [], page=page.id)
             if report == "twice":
-                pending.append([(name, [item], [item], None, page.id) for item in clicks])
-                for arguments in pending.pop(0) if len(pending) > 20 else ():
-                    self.ranker.feedback(*arguments)
+                pending[user] = [(name, [item], [item], None, page.id) for item in clicks]
         return n_clicks
 
     def crawl(self, pages: int, names: Names) -> None:

@@ -163,10 +163,10 @@ def _collaborative_from_3(agent: Any, state: Arrays) -> Arrays:
     problem, clicks = agent.problem, state["model.interactions.clicks"]
     items, exposures = state["model.click_model.exposures.tables"]
     counts = np.bincount(problem.history.users, minlength=problem.n_users)[: problem.n_users]
-    added = {
+    added: Arrays = {
         "click_model.exposures.tables": np.array([items, exposures, exposures * (exposures <= 1)]),
         "features.activity.is_fitted": state.get("model.features.activity.is_fitted", np.array(False)),
-        "features.activity.mean": np.log1p(counts).mean(),
+        "features.activity.mean": np.array(np.log1p(counts).mean()),
         "interactions.clicked": clicks,
         "interactions.times": np.zeros(len(clicks)),
         "trust.users": np.empty(0, np.int64),

@@ -1,6 +1,7 @@
 import os
 import signal
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
@@ -25,6 +26,14 @@ def ctrl_c_interrupts():
 def folder(tmp_path):
     """For a journal."""
     return tmp_path / "service"
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Rankers take the time from its `now`, which stands still unless the test moves it."""
+    clock = SimpleNamespace(now=1_800_000_000.0, time=lambda: clock.now)
+    monkeypatch.setattr("mocrb.agents.live.ranker.time", clock)
+    return clock
 
 
 @pytest.fixture(scope="session")

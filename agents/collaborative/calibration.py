@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from mocrb.agents.collaborative.features.content import Content
-from mocrb.agents.collaborative.folds import Fold, random_folds, windows_of
+from mocrb.agents.collaborative.folds import STRANGER_SHARE, Fold, random_folds, windows_of
 from mocrb.agents.collaborative.known_ratings import select
 from mocrb.agents.collaborative.model import CollaborativeModel
 from mocrb.agents.collaborative.query import Query, Visitor
 
-# Only the top of a list matters, and the tail would otherwise decide the weights. The prior is a worse guide with dates.
+# Only the top of a list matters, and the tail would otherwise decide the weights. With dates, the prior guides less.
 SHORTLIST, DATED_SHORTLIST = 60, 150
 ENOUGH_CASES, MOST_RATINGS = 5_000, 500_000  # when to stop making folds
 MADE_UP_SHARE = 0.3  # of the weight of a made-up stranger's case, which has all of that user's likes to find
@@ -76,23 +76,34 @@ class _FoldModel:
             dataclasses.replace(problem, history=select(self.history, fold.known)), uses=whole.uses
         )
         self.is_cold = np.bincount(self.history.items[fold.known], minlength=problem.n_items)[: problem.n_items] == 0
-        self.size = min(DATED_SHORTLIST if "dated" in whole.uses else SHORTLIST, problem.n_items)
+        self.times, self.is_dated = self.history.times, "dated" in whole.uses
+        self.size = min(DATED_SHORTLIST if self.is_dated else SHORTLIST, problem.n_items)
 
     def cases(self) -> Iterator[Case]:
         model, history, rows = self.model, self.history, self.rng.permutation(np.flatnonzero(self.fold.wanted))
-        rows = rows[np.lexsort((history.times[rows], history.users[rows]))]
-        for own in np.split(rows, np.flatnonzero(np.diff(history.users[rows])) + 1) if len(rows) else ():
-            user = history.users.item(own[0])
+        rows = rows[np.lexsort((self.times[rows], history.users[rows]))]
+        users, starts = np.unique(history.users[rows], return_index=True)
+        # A window may have too few strangers. Some of its known users then stand in for them too.
+        n_lacking = STRANGER_SHARE * len(users) - sum(not len(model.ratings.items_of(user)) for user in users.tolist())
+        for user, own in zip(users.tolist(), np.split(rows, starts[1:]), strict=False):
             context = np.asarray(model.problem.user_context)[user] if model.problem.user_scaling else None
-            query = model.query(Visitor(user, context), model.all_items)
-            yield from self._shortlists(query, own, 1.0 if query.n_ratings or "dated" in model.uses else MADE_UP_SHARE)
-            if not query.n_ratings and model.profile_weights:  # the same stranger, once their first rating is known
-                first = own[:1]
-                weights = model.profile_weights.weigh(0 * first, history.overall[first], history.times[first])
-                query = dataclasses.replace(query, n_ratings=1, profile=history.items[first], weights=weights)
-                yield from self._shortlists(query, own[1:], MADE_UP_SHARE)
+            rated = (query := model.query(Visitor(user, context), model.all_items)).profile
+            yield from self._shortlists(query, own, rated, 1.0 if len(rated) or self.is_dated else MADE_UP_SHARE)
+            if len(rated) and self.is_dated and (n_lacking := n_lacking - 1) > -1:
+                yield from self._shortlists(self._given(query, own[:0]), own, rated, 1.0)
+            elif len(rated):
+                continue
+            yield from self._shortlists(
+                self._given(query, own[:1]), own[1:], np.append(rated, history.items[own[0]]), MADE_UP_SHARE
+            )
 
-    def _shortlists(self, query: Query, rows: np.ndarray, share: float) -> Iterator[Case]:
+    def _given(self, query: Query, rows: np.ndarray) -> Query:
+        """As if those ratings were all that is known of the user."""
+        assert self.model.profile_weights
+        weights = self.model.profile_weights.weigh(0 * rows, self.history.overall[rows], self.times[rows])
+        return dataclasses.replace(query, n_ratings=len(rows), profile=self.history.items[rows], weights=weights)
+
+    def _shortlists(self, query: Query, rows: np.ndarray, rated: np.ndarray, share: float) -> Iterator[Case]:
         """The prior's best among the items that have ratings, and a sample of those that have only attributes."""
         liked, n_items = self.history.items[rows[self.history.liked[rows]]], len(self.is_cold)
         if not len(liked := liked[liked < n_items]):
@@ -103,7 +114,7 @@ class _FoldModel:
         if _has_content(self.model) and self.is_cold[liked].any():
             orders[True] = self.rng.random(n_items) + (hits > 0)
         for cold, order in orders.items():
-            order[self.is_cold != cold] = order[query.profile[query.profile < n_items]] = -np.inf
+            order[self.is_cold != cold] = order[rated[rated < n_items]] = -np.inf
             top = np.argpartition(-order, self.size - 1)[: self.size]
             if (found := hits[top] * (is_open := order[top] > -np.inf)).any():
                 yield Case(features[:, top].T, found, is_open, self.model.logistic.gates(len(query.profile)), cold)

@@ -27,7 +27,8 @@ def cutoffs(history: History) -> list[tuple[float, float]]:
     if history.timestamps is None:
         return []
     times, size = np.sort(undated_first(history)), max(round(WINDOW * len(history)), 1)
-    windows, end = [], len(times)
+    windows: list[tuple[float, float]] = []
+    end = len(times)
     while len(windows) < MOST_WINDOWS and (start := times.searchsorted(times[max(end - size, 0)])) >= LEAST_KNOWN * len(
         times
     ):

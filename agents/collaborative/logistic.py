@@ -2,8 +2,8 @@
 
     p = g((w + s'd + w_user)' x + e_item)
 
-In an extended model, d holds two offsets of the weights, which are learned as a part of w. A stranger has the first. A
-user who has rated or clicked m items has the second times 1 - log(m) / log(16), or none from 16 items on.
+In an extended model, d holds two offsets of the weights, which are learned as a part of w. A user who has rated or
+clicked m items has the first times 1 - log(m) / log(16), or none from 16 items on. A stranger has both.
 
 w, each w_user and each e_item have Gaussian posteriors. An impression updates all three by one step of an extended
 Kalman filter, after which they are taken as independent again (the decoupled filter of Gomez-Uribe and Karrer, 2021).
@@ -31,9 +31,9 @@ from mocrb.kernel import kernel, vector_kernel
 from mocrb.storage import Arrays
 
 MAX_LOGIT, MAX_STEP = 12.0, 3.0
-OFFSETS, OFFSET_DEVIATION = ("stranger", "newcomer"), 1.4  # the prior's, over that of the weight
+OFFSETS = {"newcomer": 1.4, "stranger": 0.7}  # the standard deviations of their priors, over that of the weight
 REGULAR = 16  # items, from which on a user has no offset
-_GATES = np.array([(1, 1, 0), *((1, 0, 1 - math.log(m, REGULAR)) for m in range(1, REGULAR + 1))])
+_GATES = np.array([(1, 1 - math.log(m or 1, REGULAR), m == 0) for m in range(REGULAR + 1)])
 # The steps of a filter that keeps up are uncorrelated. While a user's successive steps correlate by more than the
 # margin, users are drifting, and the process noise grows.
 DRIFT_MARGIN, DRIFT_RATE = 0.05, 0.01
@@ -76,9 +76,10 @@ class LogisticModel(Declared):
         self, features: Sequence[Feature], personal: Sequence[int], prior: Prior, n_items: int, has_offsets: bool
     ) -> None:
         offsets = [
-            Feature(f"{each.name} ({kind})", 0.0, OFFSET_DEVIATION * each.deviation)
-            for kind in OFFSETS[: len(OFFSETS) * has_offsets]
+            Feature(f"{each.name} ({kind})", 0.0, factor * each.deviation)
+            for kind, factor in OFFSETS.items()
             for each in features
+            if has_offsets
         ]
         self.features, self.has_offsets, self._prior = [*features, *offsets], has_offsets, prior
         self.names = [each.name for each in self.features]

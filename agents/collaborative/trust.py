@@ -41,7 +41,7 @@ class Trust(Declared):
         """The weight of a page, whose (n,) clicks had the probabilities `expected`. It joins the user's record."""
         own, evidence, n_clicks = self.users.get(user, Record()), 0.0, 0
         for q, click, late in zip(expected.tolist(), shown.clicks.tolist(), shown.late.tolist(), strict=True):
-            miss = math.log((1 - q) / (1 - BLIND_RATE))
+            miss = max(math.log((1 - q) / (1 - BLIND_RATE)), 0.0)  # its click may yet be reported
             evidence += math.log(q / BLIND_RATE) - late * miss if click else miss
             n_clicks += click
         evidence = min(max(own.evidence + evidence, LEAST_EVIDENCE), MOST_EVIDENCE)

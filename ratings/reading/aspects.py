@@ -42,9 +42,9 @@ def why_no_aspect(stars: Stars, overall: Stars, owners: dict[str, Column]) -> st
     on_scale = np.where((values >= low) & (values <= top), values, np.nan)  # a code such as 99 hides a correlation
     correlation, error = max(_agreement(each, overall.values) for each in [values, on_scale][: 1 + (0 < off < 0.5)])
     follows, is_copy = correlation > max(FOLLOWS, np.tanh(2.5 * error)), correlation > COPY and len(known) >= ENOUGH
-    # A survey's `location` may be a code, so in all but a small table a usual name needs some support from the rows.
+    # A survey's `location` may be a code, so in a large table a usual name needs the scale's top or a correlation.
     usual = USUAL_ASPECTS.search(column.words) and off <= 0.5
-    named = re.search("rating|score", column.words) and off <= SLIPS and not is_copy
+    named = (re.search("rating|score", column.words) or (usual and top in known)) and off <= SLIPS and not is_copy
     if not suspect and (named or (usual and (len(known) < 2 * ENOUGH or correlation > max(WEAK, 2 * error)))):
         return None
     is_count = top > 1 and 0 in stars.values and (known <= 1).mean() > 1 / 3  # of votes, say: people rate high
@@ -55,7 +55,7 @@ def why_no_aspect(stars: Stars, overall: Stars, owners: dict[str, Column]) -> st
     if suspect or follows:
         return "its name suggests otherwise" if not follows else UNSURE if suspect else None
     unrelated = -FOLLOWS < correlation < min(WEAK, FOLLOWS - 2 * error)  # which few rows cannot show
-    return UNRELATED if unrelated and not (usual and top in known) else UNSURE
+    return UNRELATED if unrelated else UNSURE
 
 
 def _agreement(values: np.ndarray, overall: np.ndarray) -> tuple[float, float]:

@@ -1,7 +1,7 @@
 """The interface of a block of features."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -36,7 +36,7 @@ class Block(Declared, ABC):
     part: ClassVar[str] = ""  # in `without=` and in explanations, if that is not `name`
     needs: ClassVar[str] = ""  # a setting without which it is left out. It replaces an earlier block of its name
     features: Sequence[Feature]  # a block that has none for its problem is left out too
-    fitted: Mapping[str, tuple[Any, tuple[int, ...]]] = {}
+    fitted: ClassVar[dict[str, tuple[Any, tuple[int, ...]]]] = {}
 
     def __init_subclass__(cls) -> None:
         cls.part = cls.part or cls.name

@@ -27,7 +27,7 @@ class Demographics(Block):
         self.first, self.divisor = (scaling.first_attribute, scaling.divisor) if scaling else (0, 1.0)
         self.width = len(scaling.names) - self.first if scaling else 0
         self.features = [Feature("demographic lift", 0.5, 0.5)] * bool(self.width)
-        self.fitted = {"lifts": (np.float32, (self.width,))}
+        self.fitted = {"lifts": (np.float32, (self.width,))}  # type: ignore[misc]
 
     def fit(self, graph: Any) -> None:
         from scipy.sparse import csr_array

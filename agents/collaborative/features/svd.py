@@ -92,7 +92,7 @@ def _similarities(
         size = 1.0
         for n, item in enumerate(profile):
             weight = weights[n, row] if len(weights) else np.float32(1)
-            scale, size = weight * scales[item, span], size + abs(weight)
+            scale, size = weight * scales[item, span], size + abs(float(weight))
             for r in range(vectors.shape[1]):
                 user[row, r] += scale * vectors[item, r]
         for r in range(RANK):

@@ -1,7 +1,7 @@
 """What was liked lately, and the item's age. Time is counted in ratings, so it suits any table and survives a pause.
 
     recent likes = log(0.5 + the sum of 2^(-age / half-life) over the item's likes)        for each of four half-lives
-    item age     = log(0.01 + the age of the item's first rating)
+    item age     = log(0.01 + the mean age of the item's ratings, or 0 without any)
 
 A rating's age is the number of later ratings, as a share of the history. The weights of the four half-lives are the
 table's time scale. A live click counts as half a like, less the clicks that the model expected of that showing. So an
@@ -30,7 +30,7 @@ class Trend(Block):
         Feature("item age", -0.3, 0.3),
     )
     stored: ClassVar = {"clicks": "clicks", "n_pending": "n_pending"}
-    fitted: ClassVar = {"likes": (np.float64, HALF_LIVES.shape), "ages": (np.float64, ())}
+    fitted: ClassVar = {"likes": (np.float64, HALF_LIVES.shape), "counts": (np.float64, ()), "ages": (np.float64, ())}
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
@@ -40,7 +40,8 @@ class Trend(Block):
 
     def fit(self, graph: Any) -> None:
         history, n_items = self.problem.history, self.problem.n_all_items
-        self.likes, self.ages = np.zeros((n_items, len(HALF_LIVES))), np.zeros(n_items)
+        self.likes = np.zeros((n_items, len(HALF_LIVES)))
+        self.counts, self.ages = np.zeros((2, n_items))  # of the ratings, and the sum of their ages
         self._count(history, 1.0)
 
     def prepare(self) -> None:
@@ -73,15 +74,16 @@ class Trend(Block):
         ages = (len(self.times) - earlier) / self.size
         for likes, half_life in zip(self.likes.T, HALF_LIVES, strict=True):
             np.add.at(likes, ratings.items, sign * ratings.liked * np.exp2(-ages / half_life))
-        np.maximum.at(self.ages, ratings.items, ages)
+        np.add.at(self.counts, ratings.items, sign)
+        np.add.at(self.ages, ratings.items, sign * ages)
 
     def _tick(self) -> None:
         passed, self.n_pending = self.n_pending / self.size, 0
         self.clicks *= (fading := np.exp2(-passed / HALF_LIVES))
         if self.is_fitted:
             self.likes *= fading
-            self.ages += passed
+            self.ages += passed * self.counts
 
     def _refresh(self, items: np.ndarray | slice) -> None:
         self.table[:-1, items] = np.log(PSEUDO_LIKES + np.maximum(self.likes[items] + self.clicks[items], 0)).T
-        self.table[-1, items] = np.log(PSEUDO_AGE + self.ages[items])
+        self.table[-1, items] = np.log(PSEUDO_AGE + np.maximum(self.ages[items], 0) / np.maximum(self.counts[items], 1))

@@ -10,7 +10,6 @@ from scipy.special import expit
 
 from mocrb import Feedback, History
 from mocrb.agents import Ranker, make_agent
-from mocrb.agents.collaborative.calibration import fit_softmax
 from mocrb.agents.collaborative.click_model import CLICKED, click_if_examined
 from mocrb.agents.collaborative.interactions import Interactions
 from mocrb.agents.collaborative.logistic import DRIFT_FLOOR
@@ -145,7 +144,17 @@ def work_of_each_part(agent):
     }
 
 
-@pytest.mark.parametrize("part", [part for part in parts() if part != "contexts"])
+IDLE_PARTS = {
+    "contexts",
+    "dislikes",
+    "content",
+    "demographics",
+    "fatigue",
+    "trend",
+}  # by default, and without attributes
+
+
+@pytest.mark.parametrize("part", [part for part in parts() if part not in IDLE_PARTS])
 def test_an_ablation_takes_out_its_part_alone(part):
     rng = np.random.default_rng(0)
     users, items = np.nonzero(rng.random((200, 30)) < rng.uniform(0.3, 0.8, (200, 1)))
@@ -153,7 +162,7 @@ def test_an_ablation_takes_out_its_part_alone(part):
     dense = pd.DataFrame({"user": users, "item": items} | stars)
     work = work_of_each_part(trained(small_env(data=dense, embeddings=False), without=part)[0])
     idle = {each for each in parts() if not work.get(each)}
-    assert idle == {part, "contexts"} | ({"user-weights"} if part == "aspects" else set())
+    assert idle == {part, *IDLE_PARTS} | ({"user-weights"} if part == "aspects" else set())
 
 
 @pytest.mark.parametrize("options", [{}, {"utility": "chebyshev"}, {"drift": "sudden"}])
@@ -178,11 +187,3 @@ def test_stated_preferences_save_it_from_learning_them():
 def test_contexts_predict_rewards_only_where_they_bear_on_them():
     worlds = small_env(LINEAR_ID, trials=1000), small_env(TRADEOFF_ID, trials=1000)
     assert [trained(env)[0].model.aspects.ridge_lead > 0 for env in worlds] == [True, False]
-
-
-def test_calibration_finds_the_weights_that_made_the_choices():
-    rng, true = np.random.default_rng(0), np.array([1.0, -2.0, 0.5])
-    features, open_ = rng.normal(size=(3000, 8, 3)), np.arange(8) < 7
-    chosen = np.where(open_, features @ true + rng.gumbel(size=(3000, 8)), -np.inf).argmax(axis=1)
-    fitted = fit_softmax(features, np.eye(8)[chosen], open_, np.zeros(3), np.array([100, 100, 0]))
-    assert fitted == pytest.approx([1, -2, 0], abs=0.2)  # a weight with no spread stays at its prior

@@ -160,7 +160,9 @@ def test_the_click_model_weighs_the_likelihood_of_the_clicks():
     model, interests = ClickModel(random_problem(np.random.default_rng(0))), np.array([0.5, 0.2, 0.3])
     ranks, clicks, exposures = np.array([0, 1, 3]), np.array([False, True, True]), np.array([0, CLICKED, 1 / 3])
     before, expected = model.log_likelihoods.copy(), []
-    model.learn(7, Impressions(None, ranks, clicks, None, None, exposures, None, None, False), interests)
+    model.learn(
+        7, Impressions(None, ranks, clicks, None, None, exposures, None, ranks < 0, None, None, False), interests
+    )
     for persistence, decay in itertools.product(PERSISTENCES, DECAYS):
         unexamined = np.array([1, 1, 1 - 3.0**-decay])  # the last item was shown once before, at the third rank
         p = (ranks + 1.0) ** -decay * click_given_the_past(interests, unexamined, exposures == CLICKED, persistence)

@@ -64,13 +64,13 @@ def test_a_harsh_rater_is_expected_to_rate_lower():
     assert (stars(ranker, "hotel9", "ada") < stars(ranker, "hotel9", None) - 1).all()
 
 
-def test_added_ratings_keep_their_dates_through_a_save_and_a_refit(tmp_path):
+def test_added_ratings_keep_their_dates_through_a_save_and_a_refit(tmp_path, clock):
     ranker = Ranker.fit(TABLE.assign(date="2020-01-01"), aspects=ASPECTS)
     ranker.add_ratings([review("ada", "dump", 5) | {"date": "2024-01-01 00:00 EST"}, review("bo", "dump", 5)])
     ranker.save(tmp_path / "ranker")
     (ranker := Ranker.load(tmp_path / "ranker")).forget_users(["critic1"])
     times = ranker.agent.problem.history.timestamps
-    assert set(times[:-2]) == {1_577_836_800} and times[-2] == 1_704_085_200 and np.isnan(times[-1])
+    assert set(times[:-2]) == {1_577_836_800} and times[-2] == 1_704_085_200 and times[-1] == clock.now
 
 
 def test_later_ratings_are_read_as_the_table_was():

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import same_state
-from live_helpers import fitted, scores, stars
+from live_helpers import TABLE, fitted, scores, stars
 
 from mocrb import InputError
 from mocrb.agents import Ranker
@@ -53,14 +53,14 @@ def test_a_shared_id_does_not_decide_how_everybody_browses(user):
 
 
 @pytest.mark.parametrize("user", ["user1", "ada", None])
-def test_a_page_counts_once_but_for_what_is_new(user):
+def test_a_page_counts_once_but_for_what_is_new(user, clock):
     once, twice, items = fitted(), fitted(), ["hotel1", "dump", "hotel2"]
     for ranker, repeats in ((once, 1), (twice, 2)):
         for _ in range(repeats):
             ranker.feedback(user, items, ["dump"], {"dump": [1, 0.8, 1]}, page="p")
     assert same_state(once.agent, twice.agent)
     twice.feedback(user, [*items, "hotel3"], ["dump", "hotel2"], page="p")
-    assert twice.agent.model.click_model.n_shown == 3 + 2
+    assert twice.agent.model.click_model.n_shown == 3 + 1  # the later click is no second showing
 
 
 @pytest.mark.parametrize(
@@ -93,9 +93,11 @@ def test_a_review_may_leave_aspects_out(rewards):
 def test_clicks_reach_other_users_once_they_are_many():
     ranker = fitted()
     before = ranker.agent.model.features(ranker.agent.model.query(Visitor(0), ranker.agent.model.all_items))
-    for fan in range(64):
+    for fan in (f"fan {n}" for n in range(100)):  # strangers' clicks stay their own
+        ranker.feedback(fan, ["hotel79"], ["hotel79"])
+    for fan in TABLE.user.value_counts().index[:64]:
         assert ranker.agent.model.interactions.n_fitted == 0
-        ranker.feedback(f"fan {fan}", ["hotel79"], ["hotel79"])
+        ranker.feedback(fan, ["hotel79"], ["hotel79"])
     model, item = ranker.agent.model, ranker.agent.problem.item_ids.index("hotel79")
     after, row = model.features(model.query(Visitor(0), model.all_items)), model.logistic.names.index("popularity")
     assert after[row].argmax() == item != before[row].argmax()

@@ -130,7 +130,7 @@ def test_an_explanation_shows_the_slider():
     )
 
 
-def test_a_saved_ranker_goes_on_as_the_original(tmp_path):
+def test_a_saved_ranker_goes_on_as_the_original(tmp_path, clock):
     ranker = fitted()
     pages = traffic(ranker, 40)
     ranker.remove_items(["hotel3"])

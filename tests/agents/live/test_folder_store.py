@@ -38,7 +38,7 @@ def busy_day(ranker, seed=0):
     traffic(ranker, 40, seed + 100)
 
 
-def test_without_randomising_it_is_the_ranker_in_memory(folder):
+def test_without_randomising_it_is_the_ranker_in_memory(folder, clock):
     journalled, plain = Ranker.open(folder, fitted(), exploration=0), fitted()
     busy_day(journalled)
     busy_day(plain)

@@ -15,7 +15,7 @@ from mocrb.agents import Ranker, load_agent, make_agent
 
 def through_its_agent(ranker, path, way):
     if way == "state":
-        agent = make_agent("collaborative", ranker.agent.problem)
+        agent = make_agent("collaborative", ranker.agent.problem, extended=True)
         agent.restore(ranker.agent.state())
         return Ranker(agent)
     (ranker if way == "ranker.save" else ranker.agent).save(path)

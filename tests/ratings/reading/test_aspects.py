@@ -79,7 +79,6 @@ def test_the_codes_of_a_large_survey_are_left_out():
         (12, {"food": 0.6, "the music": 0.3}),
         (96, {"food": 0.7, "parking": 0.25}),
         (2000, {"plot": 0.2, "music": 0.2}),
-        (2000, {"food": 0.7, "location": 0}),
         (600, {"food": 0.7, "price": 0.6, "delivery_time": 0.6}),
         (600, {"difficulty": -0.5}),
     ],
@@ -91,7 +90,7 @@ def test_what_may_be_an_aspect_is_asked_about(n_rows, correlations):
 
 
 def test_a_name_makes_up_for_a_weak_correlation():
-    assert load_ratings(correlated(2000, location=0.15, plot_score=0)).objectives == ("location", "plot_score")
+    assert load_ratings(correlated(2000, location=0, plot_score=0)).objectives == ("location", "plot_score")
 
 
 def test_optional_columns_do_not_become_aspects_by_luck():
