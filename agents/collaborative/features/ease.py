@@ -61,7 +61,7 @@ class Ease(Block):
 
 
 class SignedEase(Ease):
-    name, part, needs = "signed_ease", "dislikes", "extended"
+    name, part, needs = "signed_ease", "signed-regression", "extended"
     features = (Feature("signed ease", 0.1, 0.3),)
     most_items = 1_024
 

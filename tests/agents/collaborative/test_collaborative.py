@@ -146,7 +146,7 @@ def work_of_each_part(agent):
 
 IDLE_PARTS = {
     "contexts",
-    "dislikes",
+    "signed-regression",
     "content",
     "demographics",
     "fatigue",
