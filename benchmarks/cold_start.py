@@ -5,7 +5,6 @@ python -m benchmarks.cold_start TABLE [--item-attributes FILE] [the reader's oth
 Dates are left out. A rival's settings are those that do best on the hidden ratings, which favours it.
 """
 
-import dataclasses
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
@@ -85,7 +84,7 @@ def new_items(ratings: Ratings, seed: int, share: float = 0.1) -> Iterator[tuple
 
 
 def measure(options: dict[str, Any]) -> int:
-    ratings = dataclasses.replace(load_ratings(options.pop("table"), **options), dates=None, timestamps=None)
+    ratings = load_ratings(options.pop("table"), **options).undated()
     for what, results in ("users", new_users), ("items", new_items):
         if results is new_users or ratings.item_attributes:
             runs = [dict(results(ratings, seed)) for seed in SEEDS]

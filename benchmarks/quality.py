@@ -3,6 +3,7 @@
 python -m benchmarks.quality tripadvisor yahoo13.inter ...
 
 Each rival gets the input and the settings that do best on the held-out ratings themselves, which favours it.
+Dates are left out: `benchmarks.backtest` measures what they are good for.
 """
 
 import argparse
@@ -34,7 +35,7 @@ def als_lists(split: HeldOut) -> np.ndarray:
 
 
 def measure(table: Ratings, seed: int) -> dict[str, float]:
-    split = HeldOut.of(table, seed, by_date=False)
+    split = HeldOut.of(table.undated(), seed)
     return {
         "collaborative": split.ndcg(split.ranker_lists(Ranker.fit(split.known))).mean(),
         "EASE": split.ndcg(split.ease_lists()).mean(),

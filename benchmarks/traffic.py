@@ -140,7 +140,7 @@ def honest_traffic(split: HeldOut, ranker: Ranker, pages: int) -> Iterator[list[
 
 
 def fitted(ratings: Ratings, seed: int) -> tuple[HeldOut, Ranker]:
-    split = HeldOut.of(dataclasses.replace(ratings, dates=None, timestamps=None), seed, most_users=MOST_USERS)
+    split = HeldOut.of(ratings.undated(), seed, most_users=MOST_USERS)
     return split, Ranker.fit(split.known)
 
 

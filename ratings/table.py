@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -94,6 +94,10 @@ class Ratings:
 
     def __len__(self) -> int:
         return len(self.users)
+
+    def undated(self) -> Ratings:
+        """The same ratings without their dates."""
+        return replace(self, dates=None, timestamps=None)
 
     @property
     def aspect_scales(self) -> dict[str, Scale]:

@@ -69,7 +69,7 @@ def test_strangers_match_the_most_liked_and_gain_from_their_first_click_or_ratin
 
 
 def test_strangers_on_movielens(data_dir):
-    ndcg = dict(new_users(load_ratings(data_dir / "dated/movielens-small/ratings.csv.gz"), seed=0))
+    ndcg = dict(new_users(load_ratings(data_dir / "dated/movielens-small/ratings.csv.gz").undated(), seed=0))
     assert ndcg["after one rating"] > ndcg["`rank(None)`"] > 0.3
 
 

@@ -1,7 +1,6 @@
 """Simulated traffic, honest and not: nobody can spoil the others' lists, and learning does no harm."""
 
 import copy
-import dataclasses
 from functools import cache
 
 import numpy as np
@@ -25,7 +24,7 @@ def start(dated=False):
     items = np.argsort(-logits - rng.gumbel(size=logits.shape))[:, :20].ravel()
     columns = {"user": np.arange(1200).repeat(20), "item": items, "rating": rng.choice([1, 4, 5, 5], len(items))}
     ratings = load_ratings(pd.DataFrame(columns | {"timestamp": 1.7e9 + rng.permutation(len(items))}), scale=(1, 5))
-    split = HeldOut.of(ratings if dated else dataclasses.replace(ratings, dates=None, timestamps=None))
+    split = HeldOut.of(ratings if dated else ratings.undated())
     return split, Ranker.fit(split.known)
 
 
