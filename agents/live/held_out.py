@@ -39,14 +39,14 @@ class HeldOut:
     users: np.ndarray
 
     @classmethod
-    def of(cls, table: Ratings, seed: int = 0, by_date: bool = True, most_users: int | None = None) -> Self:
-        """Hide each user's latest ratings, or a random fifth if there are no dates or `by_date` is off.
+    def of(cls, table: Ratings, seed: int = 0, most_users: int | None = None) -> Self:
+        """Hide each user's latest ratings, or a random fifth if there are no dates.
 
         :param most_users: judge a random sample of this size, where more users have a relevant rating.
         :raises InputError: if no user has one.
         """
         rng, counts = np.random.default_rng(seed), np.bincount(table.users)
-        dates = [] if table.dates is None or not by_date else [-table.dates]
+        dates = [] if table.dates is None else [-table.dates]
         rows = np.lexsort((rng.random(len(table)), *dates, table.users))
         hidden = np.zeros(len(table), bool)
         hidden[rows] = first_of_each(table.users[rows], np.round(SHARE * counts) * (counts >= LEAST_RATINGS))
