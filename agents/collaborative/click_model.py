@@ -93,18 +93,9 @@ class ClickModel(Declared):
         is_new = exposures != CLICKED
         new_rewards = revealed if misses_reveal else revealed & is_new
         return Impressions(
-            items,
-            ranks,
-            clicks,
-            rewards,
-            revealed,
-            exposures,
-            ignored,
-            late,
-            clicks & is_new,
-            new_rewards,
-            misses_reveal,
-        )
+            items, ranks, clicks, rewards, revealed,
+            exposures, ignored, late, clicks & is_new, new_rewards, misses_reveal,
+        )  # fmt: skip
 
     def expected(self, shown: Impressions, interests: np.ndarray) -> np.ndarray:
         """(n,) the probabilities of the clicks."""

@@ -21,6 +21,8 @@ from mocrb.kernel import vector_kernel
 
 HALF_COLD = 2.0  # ratings
 PENALTY = 30.0
+PRIOR_MEANS = {"affinity": 0.2, "signed affinity": 0.1, "cold affinity": 0.5, "cold signed affinity": 0.3}
+PRIOR_MEANS |= {"cold popularity": 1.0}
 
 
 class Content(Block):
@@ -30,9 +32,7 @@ class Content(Block):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         self.table = attribute_table(problem) * np.float32(problem.item_scaling.divisor if problem.item_scaling else 1)
-        priors = {"affinity": 0.2, "signed affinity": 0.1, "cold affinity": 0.5, "cold signed affinity": 0.3}
-        self.features = [Feature(name, mean, 0.5) for name, mean in (priors | {"cold popularity": 1.0}).items()]
-        self.features *= bool(len(self.table))
+        self.features = [Feature(name, mean, 0.5) for name, mean in PRIOR_MEANS.items() if len(self.table)]
 
     def fit(self, graph: Any) -> None:
         self.degrees = graph.sum(axis=0)
@@ -43,9 +43,8 @@ class Content(Block):
         rated = np.flatnonzero(degrees)
         inputs, counts = table[:, rated], np.log(degrees[rated])
         gram = np.einsum("ia,ja->ij", inputs, inputs) + PENALTY * np.eye(len(table))
-        self.popularity = np.linalg.solve(gram, inputs @ (counts - counts.sum() / max(len(rated), 1))).astype(
-            np.float32
-        )
+        centred = counts - counts.sum() / max(len(rated), 1)
+        self.popularity = np.linalg.solve(gram, inputs @ centred).astype(np.float32)
 
     def fill(self, query: Query, out: np.ndarray) -> None:
         coldness = query.columns(self.coldness)

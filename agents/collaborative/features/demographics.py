@@ -26,7 +26,7 @@ class Demographics(Block):
         scaling = problem.user_scaling
         self.first, self.divisor = (scaling.first_attribute, scaling.divisor) if scaling else (0, 1.0)
         self.width = len(scaling.names) - self.first if scaling else 0
-        self.features = [Feature("demographic lift", 0.5, 0.5)] * bool(self.width)
+        self.features = [Feature("demographic lift", 0.5, 0.5)] if self.width else []
         self.fitted = {"lifts": (np.float32, (self.width,))}  # type: ignore[misc]
 
     def fit(self, graph: Any) -> None:
@@ -39,9 +39,8 @@ class Demographics(Block):
         )
         sums = likes @ (np.asarray(problem.user_context)[:, 0, self.first :] * self.divisor)
         counts = likes.sum(axis=1)[:, None]
-        self.lifts = ((sums - counts * sums.sum(axis=0) / max(counts.sum(), 1)) / (counts + PSEUDO_LIKES)).astype(
-            np.float32
-        )
+        expected = counts * sums.sum(axis=0) / max(counts.sum(), 1)
+        self.lifts = ((sums - expected) / (counts + PSEUDO_LIKES)).astype(np.float32)
 
     def prepare(self) -> None:
         self.table = self.lifts[: self.problem.n_items].T.copy()

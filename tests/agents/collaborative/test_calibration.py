@@ -11,7 +11,8 @@ from scipy.optimize import approx_fprime
 from scipy.special import log_softmax
 
 from mocrb import History
-from mocrb.agents.collaborative.calibration import Case, fit_softmax
+from mocrb.agents.collaborative.calibration import fit_softmax
+from mocrb.agents.collaborative.cases import Case
 from mocrb.agents.collaborative.folds import cutoffs, windows_of
 
 
