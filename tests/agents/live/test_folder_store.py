@@ -15,9 +15,10 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import same_state, small_env
-from live_helpers import FORK, fitted, in_processes, review, scores, traffic
+from live_helpers import ASPECTS, FORK, HOTELS, TABLE, fitted, in_processes, review, scores, traffic
 
 from mocrb import InputError
 from mocrb.agents import Ranker, make_agent
@@ -254,8 +255,14 @@ def test_a_new_folder_needs_a_collaborative_ranker(folder):
         Ranker.open(folder, Ranker(make_agent("random", small_env().unwrapped.problem)))
 
 
+def with_every_feature():
+    table = TABLE.assign(date=pd.date_range("2020-01-01", periods=len(TABLE), freq="h"))
+    ages = pd.DataFrame({"user": TABLE.user.unique()}).assign(age=lambda frame: 20 + frame.index % 50)
+    return Ranker.fit(table, item_attributes=HOTELS, user_attributes=ages, aspects=ASPECTS, anonymous_users=["guest"])
+
+
 def store(folder):
-    with Ranker.open(folder / "journal", fitted()) as ranker:
+    with Ranker.open(folder / "journal", with_every_feature()) as ranker:
         ranker.forget_users(["critic0"])
         busy_day(ranker)
         log = read_journal(folder / "journal")
