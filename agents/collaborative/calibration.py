@@ -46,24 +46,21 @@ def _intercepts(cases: list[Case], weights: np.ndarray) -> np.ndarray:
 
 def fit_softmax(cases: list[Case], mean: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The most probable (gates, F) weights, by damped Newton steps, and their covariance (Laplace)."""
-    from threadpoolctl import threadpool_limits
-
     chunks = [
         [np.array(field) for field in zip(*cases[start : start + _CHUNK], strict=True)]
         for start in range(0, len(cases), _CHUNK)
     ]
     weights, precision, n_hits = mean.copy(), 1 / variances.ravel().clip(1e-12), sum(each.hits.sum() for each in cases)
-    with threadpool_limits(1):  # the same sums on any number of cores
-        for _ in range(30):
-            gradient, curvature = -precision * (weights - mean).ravel(), np.diag(precision)
-            for features, hits, is_open, gated, _ in chunks:
-                more_gradient, more_curvature = _derivatives(features, hits, is_open, gated, weights)
-                gradient, curvature = gradient + more_gradient, curvature + more_curvature
-            step = np.linalg.solve(curvature, gradient)
-            weights += step.reshape(mean.shape) / max(1, 2 * np.sqrt(step @ gradient / n_hits))
-            if step @ gradient < 0.1:
-                break
-        covariance = np.linalg.inv(curvature)
+    for _ in range(30):
+        gradient, curvature = -precision * (weights - mean).ravel(), np.diag(precision)
+        for features, hits, is_open, gated, _ in chunks:
+            more_gradient, more_curvature = _derivatives(features, hits, is_open, gated, weights)
+            gradient, curvature = gradient + more_gradient, curvature + more_curvature
+        step = np.linalg.solve(curvature, gradient)
+        weights += step.reshape(mean.shape) / max(1, 2 * np.sqrt(step @ gradient / n_hits))
+        if step @ gradient < 0.1:
+            break
+    covariance = np.linalg.inv(curvature)
     return weights, (covariance + covariance.T) / 2
 
 

@@ -15,6 +15,7 @@ from mocrb.agents.collaborative.query import Query, Visitor
 # Only the top of a list matters, and the tail would otherwise decide the weights. With dates, the prior guides less.
 SHORTLIST, DATED_SHORTLIST = 60, 150
 MADE_UP_SHARE = 0.3  # of a case's weight, for a made-up stranger or newcomer, who has unusually many likes to find
+DATED_SHARE = 0.3  # of every case's weight, since the likes of one window follow the same few events
 
 
 class Case(NamedTuple):
@@ -73,7 +74,7 @@ class FoldModel:
         if not len(liked := liked[liked < n_items]):
             return
         features, hits = self.model.features(query), np.zeros(n_items)
-        hits[liked] = share / np.sqrt(len(liked))
+        hits[liked] = share * (DATED_SHARE if self.is_dated else 1) / np.sqrt(len(liked))
         orders = {False: self.model.logistic.shared_weights(0).astype(np.float32) @ features}
         if has_content(self.model) and self.is_cold[liked].any():
             orders[True] = self.rng.random(n_items) + (hits > 0)

@@ -28,6 +28,7 @@ from mocrb.agents.collaborative.features.item_knn import ItemKnn, RecentItemKnn
 from mocrb.agents.collaborative.features.popularity import Popularity
 from mocrb.agents.collaborative.features.preferences import StatedPreferences
 from mocrb.agents.collaborative.features.svd import Svd, WeightedSvd
+from mocrb.agents.collaborative.features.transitions import Transitions
 from mocrb.agents.collaborative.features.trend import Trend
 from mocrb.agents.collaborative.interactions import Interactions
 from mocrb.agents.collaborative.known_ratings import KnownRatings
@@ -55,6 +56,7 @@ BLOCKS: list[type[Block]] = [
     Demographics,
     Fatigue,
     Trend,
+    Transitions,
 ]
 GRAPH_WEIGHT = 0.25  # that a page needs for its clicks to join the graph, whose edges have no weights
 

@@ -19,9 +19,12 @@ PAGE_LENGTH = 10  # unless `rank` is told another
 
 
 def fit_agent(ratings: Ratings) -> Collaborative:
+    from threadpoolctl import threadpool_limits
+
     problem = whole_problem(ratings)
     agent = Collaborative(problem, seed=0, extended=True, dated=bool(cutoffs(problem.history)))
-    calibrate(agent.model)
+    with threadpool_limits(1):  # the same sums on any number of cores, and small products are quicker so
+        calibrate(agent.model)
     agent.model.fit()  # no visitor should wait for that
     return agent
 

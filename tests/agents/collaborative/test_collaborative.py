@@ -151,6 +151,7 @@ IDLE_PARTS = {
     "demographics",
     "fatigue",
     "trend",
+    "transitions",
 }  # by default, and without attributes
 
 

@@ -1,6 +1,7 @@
 """A ranker uses dates: trends, what a user did last, and which of two reviews is the later."""
 
 import copy
+import itertools
 from functools import cache
 
 import numpy as np
@@ -10,6 +11,7 @@ from helpers import same_state
 from live_helpers import scores
 
 from mocrb.agents import Ranker
+from mocrb.agents.collaborative.features.transitions import Transitions
 from mocrb.agents.collaborative.features.trend import Trend
 from mocrb.agents.collaborative.query import Visitor
 from mocrb.agents.live.backtest import Backtest
@@ -75,6 +77,40 @@ def test_what_a_user_did_last_counts_most():
         assert {int(item) // 20 for item in ranker.rank(user, range(3, 200), 12).items[3:]} == {items[-1] // 20}
 
 
+def test_the_next_part_of_a_series_comes_first():
+    """Users start anywhere, and mostly go on to the next item. Which items go together cannot tell next from last."""
+    rng = np.random.default_rng(0)
+    items = (rng.integers(100, size=(500, 1)) + np.cumsum(rng.choice([1, 1, 1, 17], (500, 8)), axis=1)) % 100
+    times = START + DAY * (rng.uniform(0, 100, (500, 1)) + np.arange(8))
+    columns = {"user": np.arange(500).repeat(8), "item": items.ravel(), "timestamp": times.ravel().astype(int)}
+    ranker = Ranker.fit(pd.DataFrame(columns))
+    steps = []
+    for item in range(99):
+        ranker.feedback(user := f"reader {item}", [item], [item])
+        steps.append(int(ranker.rank(user, set(range(100)) - {item}).items[0]) - item)
+    assert steps.count(1) > 75 and steps.count(-1) < 3
+
+
+def test_transition_lifts_are_those_of_a_plain_count():
+    model = Ranker.fit(table(50, n=1500).assign(item=lambda frame: frame.item % 40), scale=(1, 5)).agent.model
+    history, counts = model.problem.history, np.zeros((40, 40))
+    ages = (len(history) - np.argsort(np.argsort(history.timestamps))) / len(history)
+    for user in np.unique(history.users):
+        rows = sorted(np.flatnonzero(history.users == user), key=history.timestamps.__getitem__)
+        for (first, source), (second, target) in itertools.combinations(enumerate(rows), 2):
+            weight = 0.7 ** (second - first) * 0.5 ** (ages[target] / 0.25) * (second - first <= 3)
+            counts[history.items[source], history.items[target]] += weight
+    recency = 0.7 ** np.arange(len(rows))[::-1] * (np.arange(len(rows))[::-1] < 10)  # of the last user
+    observed = recency @ counts[history.items[rows]]
+    expected = observed.sum() * counts.sum(axis=0) / counts.sum()
+    model.block(Transitions).fill(
+        model.query(Visitor(int(user)), model.all_items), out := np.empty((1, 40), np.float32)
+    )
+    assert observed.any() and out[0] == pytest.approx(
+        np.log((observed + 1) / (expected + 1)) * (observed > 0), abs=1e-5
+    )
+
+
 @pytest.mark.parametrize("way", ["clicks", "reviews", "added ratings"])
 def test_a_trend_that_starts_after_the_fit_is_picked_up(way):
     item = forgotten_item(ranker := fitted())
@@ -88,6 +124,18 @@ def test_a_trend_that_starts_after_the_fit_is_picked_up(way):
     assert item in ranker.rank(None).items
     ranker.forget_users([0])  # which refits
     assert item in ranker.rank(None).items
+
+
+@pytest.mark.parametrize("is_weighed", [True, False])
+@pytest.mark.parametrize("name", [lambda n: None, "session {}".format, lambda n: "bot", lambda n: 300])
+def test_no_one_visitor_and_no_crowd_of_strangers_makes_a_trend(name, is_weighed, monkeypatch):
+    if not is_weighed:  # which shows that the attack would work
+        monkeypatch.setattr("mocrb.agents.collaborative.trust.Trust.weigh", lambda *arguments: 1.0)
+    item = forgotten_item(ranker := fitted())
+    for n in range(300):
+        ranker.feedback(name(n), list(dict.fromkeys([*ranker.rank(None, k=4).items, item])), [item])
+    is_one_user = name(0) == name(1) is not None  # whose repeated clicks are no news
+    assert (item in ranker.rank(None).items) == (not is_weighed and not is_one_user)
 
 
 def test_old_reviews_that_arrive_late_are_no_trend():
@@ -147,7 +195,7 @@ def test_a_journal_replays_to_the_same_model_at_a_later_time(folder, clock):
         path.write_bytes(b"")
     again = Ranker.load(folder)
     assert same_state(again.agent, ranker.agent) and scores(again, 302) == scores(ranker, 302)
-    assert 1_800_000_000 < again.agent.model.ratings.since().timestamps.max() < 1_801_000_000
+    assert again.agent.model.ratings.of(again.agent._catalogue.users["ada"]).timestamps == [1_800_140_000]
 
 
 def test_numbers_that_give_only_the_order_serve_as_dates():

@@ -50,12 +50,6 @@ def test_a_burst_leaves_the_others_their_lists(attack, disguise, dated):
     assert attacked.unpopular not in attacked.ranker.rank(None, k=30).items
 
 
-def test_without_the_weighing_of_visitors_a_burst_does_harm(monkeypatch):
-    monkeypatch.setattr("mocrb.agents.collaborative.trust.Trust.weigh", lambda *arguments: 1.0)
-    (attacked := site(dated=True)).push(300, attacked.session_id)
-    assert attacked.ndcg(as_strangers=True) < 0.95 * frozen(dated=True)[1]
-
-
 @pytest.mark.parametrize("dated", [False, True])
 def test_attacks_mixed_in_for_good_leave_the_others_their_lists(dated):
     """2% of the pages, with each attack under each disguise in turn."""
