@@ -10,8 +10,9 @@ run: .venv/installed
 		--agents mou-ucb ranked-linucb ranked-pucb1 ranked-epsilon-greedy mou-ucb-centred popularity ease \
 		svd user-logistic collaborative
 
+# The two workers would otherwise each start a thread for every core.
 test: lint types
-	$(BIN)/pytest -n 2 --dist worksteal
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

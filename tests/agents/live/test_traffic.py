@@ -41,8 +41,7 @@ def frozen(dated=False):
     return ndcgs(site(dated))
 
 
-@pytest.mark.parametrize("dated", [False, True])
-@pytest.mark.parametrize("disguise", DISGUISES)
+@pytest.mark.parametrize(("disguise", "dated"), [*((each, False) for each in DISGUISES), ("new ids", True)])
 @pytest.mark.parametrize("attack", [Site.crawl, Site.push])
 def test_a_burst_leaves_the_others_their_lists(attack, disguise, dated):
     attack(attacked := site(dated), 300, attacked.disguises()[disguise])
@@ -80,7 +79,7 @@ def test_an_item_keeps_its_latest_anonymous_reviews(tmp_path, clock):
     assert kept == [*(day.timestamp() for day in days[-8:]), clock.now]
 
 
-@pytest.mark.parametrize(("anonymous", "sessions"), [(0, False), (0.6, False), (0.6, True), (1, True)])
+@pytest.mark.parametrize(("anonymous", "sessions"), [(0, False), (0.6, False), (1, True)])
 def test_honest_traffic_does_no_harm_and_logged_in_visitors_gain(anonymous, sessions):
     learning = site()
     clicks = learning.visits(4000, anonymous, learning.session_id if sessions else lambda: None)

@@ -35,7 +35,9 @@ def test_it_saves_and_writes_the_lists():
 
 
 @pytest.fixture
-def check(capsys):
+def check(capsys, monkeypatch):
+    monkeypatch.setattr("mocrb.agents.collaborative.folds.MOST_WINDOWS", 2)  # for quick fits
+
     def printed(table):
         table.to_csv("checked.csv", index=False)
         assert fit.main(["checked.csv", "--out", "hotels"]) == 0

@@ -16,7 +16,7 @@ def test_one_core_two_cores_and_a_cluster_agree(table, tmp_path, no_figures):
 
     own = f"{tmp_path}/mine.py:Mine"
     (tmp_path / "mine.py").write_text(OWN_AGENT.replace("40", "self.problem.n_items").format("first = 0"))
-    flags = f"--data {table} --agents mou-ucb collaborative {own} ppo --n-steps 64"
+    flags = f"--data {table} --agents mou-ucb collaborative {own}"
     flags += " --seeds 2 --slate-size 4 --trials 200 --tune 2"
     assert go(flags, tmp_path / "one") == go(f"{flags} --jobs 2", tmp_path / "two") == 0
     nowhere = {"MOCRB_CACHE_DIR": str(tmp_path / "none"), "MOCRB_DATA_DIR": ""}
@@ -26,7 +26,10 @@ def test_one_core_two_cores_and_a_cluster_agree(table, tmp_path, no_figures):
         assert go(f"{flags} --cluster {cluster.scheduler_address}", tmp_path / "cluster") == 0
         grid = f"{TINY} --agents random --seeds 1 --slate-size 2 3"
         assert go(f"{grid} --cluster {cluster.scheduler_address}", tmp_path / "far") == go(grid, tmp_path / "near") == 0
-    assert (tmp_path / "far/results.csv").read_text() == (tmp_path / "near/results.csv").read_text()
+        ppo = f"--data {table} --agents ppo --n-steps 64 --seeds 1 --slate-size 4 --trials 200"  # torch loads slowly
+        assert go(f"{ppo} --cluster {cluster.scheduler_address}", tmp_path / "there") == go(ppo, tmp_path / "here") == 0
+    for far, near in ("far", "near"), ("there", "here"):
+        assert (tmp_path / far / "results.csv").read_text() == (tmp_path / near / "results.csv").read_text()
     assert len({(tmp_path / name / "results.csv").read_text() for name in ("one", "two", "cluster")}) == 1
     assert not (tmp_path / "none").exists()
 
