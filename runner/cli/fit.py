@@ -21,7 +21,7 @@ from mocrb.runner.terminal import print_lines, print_table
 JUDGED_USERS = 10_000
 BACKTEST_RATINGS = 10_000_000  # in all its fits together, unless one alone has more
 EASE_ITEMS, EASE_SEARCH_ITEMS = 8_000, 3_000  # its time grows with their cube
-_OF_BENCHMARKS = ("min_user_ratings", "min_item_ratings", "user_attributes")
+_OF_BENCHMARKS = ("min_user_ratings", "min_item_ratings")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -40,7 +40,8 @@ def _fit(flags: dict[str, Any]) -> int:
     table, out, lists, top, no_check = map(flags.pop, ("table", "out", "lists", "top", "no_check"))
     if top is not None and (not 1 <= top <= MAX_SLATE_SIZE or not lists):
         raise InputError(f"--top is from 1 to {MAX_SLATE_SIZE:,}, and needs --lists")
-    read = {Path(each).expanduser().resolve() for each in (table, flags.get("item_attributes")) if each}
+    inputs = table, flags.get("item_attributes"), flags.get("user_attributes")
+    read = {Path(each).expanduser().resolve() for each in inputs if each}
     written = [each.resolve() for each in (out, lists) if each]
     if read & set(written) or len(set(written)) < len(written):
         raise InputError("--out and --lists each need a file of their own, which is not one that is read")

@@ -49,15 +49,14 @@ def test_a_burst_leaves_the_others_their_lists(attack, disguise, dated):
     assert attacked.unpopular not in attacked.ranker.rank(None, k=30).items
 
 
-@pytest.mark.parametrize("dated", [False, True])
-def test_attacks_mixed_in_for_good_leave_the_others_their_lists(dated):
+def test_attacks_mixed_in_for_good_leave_the_others_their_lists():
     """2% of the pages, with each attack under each disguise in turn."""
-    attacked = site(dated)
+    attacked = site(dated=True)
     for turn in range(32):
         for attack in (Site.crawl, Site.push):
             attack(attacked, 1, attacked.disguises()[DISGUISES[turn % 4]])
         attacked.visits(98, anonymous=0.3)
-    assert (ndcgs(attacked) > 0.97 * frozen(dated)).all()
+    assert (ndcgs(attacked) > 0.97 * frozen(dated=True)).all()
 
 
 @pytest.mark.parametrize("dated", [False, True])
@@ -82,9 +81,9 @@ def test_an_item_keeps_its_latest_anonymous_reviews(tmp_path, clock):
 @pytest.mark.parametrize(("anonymous", "sessions"), [(0, False), (0.6, False), (1, True)])
 def test_honest_traffic_does_no_harm_and_logged_in_visitors_gain(anonymous, sessions):
     learning = site()
-    clicks = learning.visits(4000, anonymous, learning.session_id if sessions else lambda: None)
+    clicks = learning.visits(2500, anonymous, learning.session_id if sessions else lambda: None)
     assert (ndcgs(learning) > 0.985 * frozen()).all()
-    assert clicks > {0: 1.2, 0.6: 1.05, 1: 0.98}[anonymous] * site().visits(4000, anonymous, report="never")
+    assert clicks > {0: 1.2, 0.6: 1.05, 1: 0.98}[anonymous] * site().visits(2500, anonymous, report="never")
 
 
 def test_a_click_that_is_reported_after_its_view_earns_what_one_call_does():

@@ -89,6 +89,15 @@ def test_a_handful_of_held_out_users_gets_a_count_and_no_figure(check):
     assert "too few users to judge (12;" in printed and not re.search(FIGURE, printed)
 
 
+def test_users_attributes_are_fitted_and_never_overwritten():
+    UNDATED.to_csv("checked.csv", index=False)
+    UNDATED[["user"]].drop_duplicates().assign(age=lambda frame: frame.index % 50).to_csv("users.csv", index=False)
+    flags = ["checked.csv", "--user-attributes", "users.csv", "--no-check", "--out"]
+    assert fit.main([*flags, "users.csv"]) != 0 and fit.main([*flags, "hotels"]) == 0
+    (ranker := Ranker.load("hotels")).add_users({"ada": {"age": 1}})
+    assert ranker.explain("ada", "hotel1").logits["demographics"]
+
+
 def test_a_table_too_sparse_to_check_is_still_fitted(capsys):
     TABLE.drop_duplicates("user").to_csv("few.csv", index=False)
     assert fit.main(["few.csv", "--out", "hotels"]) == 0
