@@ -108,8 +108,8 @@ class LogisticModel(Declared):
         return weights
 
     def interests(self, query: Query, x: np.ndarray) -> np.ndarray:
-        """(n,) p at the mean logit, from (F, n) features."""
-        logits = self.weights(query.visitor.user, len(query.profile)) @ x + self.residuals[query.items]
+        """(n,) p from (F, n) features, without the user's own weights, which would come to excuse a crawler."""
+        logits = self.shared_weights(len(query.profile)) @ x + self.residuals[query.items]
         return (1 + np.tanh(logits / 2)) / 2
 
     def optimistic(self, query: Query, x: np.ndarray, noise: Noise, prior: Prior, alpha: float) -> np.ndarray:

@@ -86,7 +86,7 @@ class CollaborativeModel(Declared):
         """`uses` names the settings that are on, of those that blocks may need."""
         self.problem, self.exploration, self.without, self.uses = problem, exploration, without, uses
         self.ratings, self.interactions = KnownRatings(problem), Interactions(problem)
-        self.click_model, self.trust = ClickModel(problem), Trust(problem)
+        self.click_model, self.trust = ClickModel(problem), Trust(problem, is_fitted=bool(uses))
         self.profile_weights = ProfileWeights(self.ratings, self.interactions) if uses else None
         blocks = (cls(problem) for cls in {cls.name: cls for cls in BLOCKS if cls.needs in ("", *uses)}.values())
         self.blocks = [each for each in blocks if each.features or not each.needs]

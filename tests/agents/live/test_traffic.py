@@ -9,7 +9,7 @@ import pytest
 from live_helpers import fitted
 
 from benchmarks.traffic import Site
-from mocrb.agents import Ranker
+from mocrb.agents import Ranker, make_agent
 from mocrb.agents.live.held_out import HeldOut
 from mocrb.ratings import load_ratings
 
@@ -47,6 +47,17 @@ def test_a_burst_leaves_the_others_their_lists(attack, disguise, dated):
     attack(attacked := site(dated), 300, attacked.disguises()[disguise])
     assert (ndcgs(attacked) > 0.97 * frozen(dated)).all()
     assert attacked.unpopular not in attacked.ranker.rank(None, k=30).items
+
+
+@pytest.mark.parametrize("honest_pages", [0, 500])
+def test_an_agent_whose_weights_are_only_a_prior_is_as_safe(honest_pages):
+    """So are the weights of a ranker that 0.2.0 saved. A crawler's own intercept must not make it look honest."""
+    split, ranker = start()
+    (attacked := Site(split, Ranker(make_agent("collaborative", ranker.agent.problem)))).visits(honest_pages)
+    before, model = ndcgs(attacked), attacked.ranker.agent.model
+    attacked.crawl(300, account := attacked.disguises()["a user's id"])
+    assert (ndcgs(attacked) > 0.97 * before).all()
+    assert model.trust.users[attacked.ranker.agent._catalogue.users[account()]].clicks < 100  # of 300 items
 
 
 def test_attacks_mixed_in_for_good_leave_the_others_their_lists():
