@@ -23,15 +23,15 @@ class Fold(NamedTuple):
 
 
 def cutoffs(history: History) -> list[tuple[float, float]]:
-    """The first and the last time of each window, the latest first. None if too few dates tell the ratings apart."""
+    """The first and the last time of each window, the latest first. Empty if too few dates tell the ratings apart."""
     if history.timestamps is None:
         return []
     times, size = np.sort(undated_first(history)), max(round(WINDOW * len(history)), 1)
     windows: list[tuple[float, float]] = []
     end = len(times)
-    while len(windows) < MOST_WINDOWS and (start := times.searchsorted(times[max(end - size, 0)])) >= LEAST_KNOWN * len(
-        times
-    ):
+    for _ in range(MOST_WINDOWS):
+        if (start := times.searchsorted(times[max(end - size, 0)])) < LEAST_KNOWN * len(times):
+            break
         windows.append((times[start], times[min(start + size, end) - 1]))
         end = start
     return windows

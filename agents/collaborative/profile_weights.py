@@ -10,6 +10,8 @@ import numpy as np
 
 from mocrb.agents.collaborative.interactions import Interactions
 from mocrb.agents.collaborative.known_ratings import KnownRatings
+from mocrb.agents.collaborative.query import RECENCY, STARS
+from mocrb.groups import places_in_groups
 
 PSEUDO_RATINGS, LEAST_DEVIATION = 3, 0.1
 FADING = 0.7
@@ -37,10 +39,10 @@ class ProfileWeights:
     def weigh(self, users: np.ndarray, overall: np.ndarray, times: np.ndarray) -> np.ndarray:
         """(n, 2) of any users' items. `overall` is NaN for a click, and `times` for what has no date."""
         weights, dated = np.zeros((len(users), 2), np.float32), np.flatnonzero(~np.isnan(times))
-        weights[:, 0] = centred(users, overall, self.mean, self.deviation)
+        weights[:, STARS] = centred(users, overall, self.mean, self.deviation)
         dated = dated[np.lexsort((-times[dated], users[dated]))]
-        n_later = np.arange(len(dated)) - (owners := users[dated]).searchsorted(owners)
-        weights[dated, 1] = FADING**n_later * (n_later < 10)
+        n_later = places_in_groups(users[dated])
+        weights[dated, RECENCY] = FADING**n_later * (n_later < 10)
         return weights
 
 

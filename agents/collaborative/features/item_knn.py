@@ -52,6 +52,29 @@ class RecentItemKnn(ItemKnn):
 
 
 @vector_kernel
+def neighbour_sums(
+    neighbours: np.ndarray,
+    values: np.ndarray,
+    profile: np.ndarray,
+    weights: np.ndarray,
+    items: np.ndarray,
+    is_whole: bool,
+) -> np.ndarray:
+    """By item, the sum of its `values` as a neighbour of the profile's items, each times any recency in `weights`.
+
+    Only the sums of `items` may be read.
+    """
+    sums = np.empty(len(values), np.float32)
+    for j in range(len(items)):
+        sums[np.uint64(j if is_whole else items[j])] = 0
+    for n, own in enumerate(profile):
+        weight = weights[n, RECENCY] if len(weights) else np.float32(1)
+        for place in range(NEIGHBOURS if weight else 0):
+            sums[np.uint32(neighbours[np.uint64(own), place])] += weight * values[np.uint64(own), place]
+    return sums
+
+
+@vector_kernel
 def _summed_lifts(
     neighbours: np.ndarray,
     lifts: np.ndarray,
@@ -61,14 +84,9 @@ def _summed_lifts(
     is_whole: bool,
     out: np.ndarray,
 ) -> None:
-    sums, half_way = np.empty(len(lifts), np.float32), np.float32(10)
-    for j in range(len(items)):  # the other sums are never read
-        sums[np.uint64(j if is_whole else items[j])] = 0
-    for n, own in enumerate(profile):
-        weight = weights[n, RECENCY] if len(weights) else np.float32(1)
-        half_way += np.float32(10) * weight
-        for place in range(NEIGHBOURS if weight else 0):
-            sums[np.uint32(neighbours[np.uint64(own), place])] += weight * lifts[np.uint64(own), place]
+    sums, half_way = neighbour_sums(neighbours, lifts, profile, weights, items, is_whole), np.float32(10)
+    for n in range(len(profile)):
+        half_way += np.float32(10) * (weights[n, RECENCY] if len(weights) else np.float32(1))
     for j in range(len(items)):
         total = sums[np.uint64(j if is_whole else items[j])]
         out[j] = total / (total + half_way)

@@ -5,7 +5,7 @@
     expected    = the sum of recency_p count(p, any item), times j's share of all counts
     feature     = log((observed + 1) / (expected + 1)), or 0 if nothing was observed
 
-Ages are shares of the history. Each item p keeps its `SUCCESSORS` highest counts, and the others are taken as 0.
+Ages are shares of the history. Each item p keeps its `NEIGHBOURS` highest counts, and the others are taken as 0.
 """
 
 import math
@@ -14,12 +14,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mocrb.agents.collaborative.features.block import Block, Feature
+from mocrb.agents.collaborative.features.item_knn import NEIGHBOURS, neighbour_sums
 from mocrb.agents.collaborative.known_ratings import undated_first
 from mocrb.agents.collaborative.query import RECENCY, Query
 from mocrb.agents.state.declared import Saved
+from mocrb.groups import places_in_groups
 from mocrb.kernel import kernel
 
-SUCCESSORS, STEPS, PER_STEP, HALF_LIFE = 48, 3, 0.7, 0.25
+STEPS, PER_STEP, HALF_LIFE = 3, 0.7, 0.25
 MOST_RATINGS = 2_000_000  # the latest, which bounds the time of a fit
 
 
@@ -27,8 +29,8 @@ class Transitions(Block):
     name, needs = "transitions", "dated"
     features = (Feature("transition lift", 0.3, 0.4),)
     fitted: ClassVar = {
-        "successors": (np.int32, (SUCCESSORS,)),
-        "counts": (np.float32, (SUCCESSORS,)),
+        "successors": (np.int32, (NEIGHBOURS,)),
+        "counts": (np.float32, (NEIGHBOURS,)),
         "totals": (np.float32, ()),  # of the counts from an item
         "shares": (np.float32, ()),  # of the counts to an item
     }
@@ -39,9 +41,9 @@ class Transitions(Block):
         self.shares = (counts.sum(axis=0) / (counts.sum() or 1)).astype(np.float32)
         order = np.lexsort((-counts.data, counts.row))
         sources = counts.row[order]
-        places = np.arange(len(order)) - sources.searchsorted(sources)
-        kept, cells = order[places < SUCCESSORS], (sources[places < SUCCESSORS], places[places < SUCCESSORS])
-        self.successors, self.counts = np.zeros((size, SUCCESSORS), np.int32), np.zeros((size, SUCCESSORS), np.float32)
+        places = places_in_groups(sources)
+        kept, cells = order[places < NEIGHBOURS], (sources[places < NEIGHBOURS], places[places < NEIGHBOURS])
+        self.successors, self.counts = np.zeros((size, NEIGHBOURS), np.int32), np.zeros((size, NEIGHBOURS), np.float32)
         self.successors[cells], self.counts[cells] = counts.col[kept], counts.data[kept]
 
     def fill(self, query: Query, out: np.ndarray) -> None:
@@ -83,13 +85,9 @@ def _lifts(
     is_whole: bool,
     out: np.ndarray,
 ) -> None:
-    sums, total = np.empty(len(shares), np.float32), 0.0
-    for j in range(len(items)):  # the other sums are never read
-        sums[np.uint64(j if is_whole else items[j])] = 0
+    sums, total = neighbour_sums(successors, counts, profile, weights, items, is_whole), 0.0
     for n, own in enumerate(profile):
         total += weights[n, RECENCY] * totals[own]
-        for place in range(SUCCESSORS if weights[n, RECENCY] else 0):
-            sums[successors[own, place]] += weights[n, RECENCY] * counts[own, place]
     for j in range(len(items)):
         item = np.uint64(j if is_whole else items[j])
         out[j] = math.log((sums[item] + 1) / (total * shares[item] + 1)) if sums[item] else 0
