@@ -1,0 +1,1 @@
+"""Choice panels: the same people choosing many times among alternatives whose attributes are known."""
