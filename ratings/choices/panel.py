@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
@@ -36,6 +37,39 @@ class Panel:
     simulated: bool = False
     notes: tuple[str, ...] = ()
 
+    @classmethod
+    def from_rows(
+        cls,
+        users: np.ndarray,
+        tasks: np.ndarray,
+        values: np.ndarray,
+        chosen: np.ndarray,
+        items: np.ndarray | None = None,
+        **fields: Any,
+    ) -> Self:
+        """From rows in any order. `users` and `items` are ids, and a person's `tasks` are numbers that grow with time.
+
+        A task's rows are sorted by item or by attributes, since many tables list the chosen alternative first.
+        """
+        user_ids, users = _numbered(users)
+        item_ids, items = ((), None) if items is None else _numbered(items)
+        order = np.lexsort((chosen, *(values.T[::-1] if items is None else [items]), tasks, users))
+        first = np.append(True, (np.diff(users[order]) != 0) | (np.diff(tasks[order]) != 0))
+        values, items = values[order].astype(float, copy=False), None if items is None else items[order]
+        if items is None:  # of identical alternatives, the chosen one must not always come last
+            run = np.cumsum(first | np.append(True, (values[1:] != values[:-1]).any(axis=1)))
+            order = order[np.lexsort((np.random.default_rng(0).random(len(run)), run))]
+        return cls(
+            users=users[order][first],
+            start=np.append(np.flatnonzero(first), len(order)),
+            values=values,
+            chosen=chosen[order],
+            items=items,
+            user_ids=user_ids,
+            item_ids=item_ids,
+            **fields,
+        )
+
     def __len__(self) -> int:
         return len(self.users)
 
@@ -59,3 +93,10 @@ class Panel:
         arrays = self.users, self.start, self.values, self.chosen, *(() if self.items is None else (self.items,))
         names = repr((self.user_ids, self.item_ids, self.attributes)).encode()
         return hashlib.sha256(b"".join(each.tobytes() for each in arrays) + names).hexdigest()
+
+
+def _numbered(ids: np.ndarray) -> tuple[tuple[str, ...], np.ndarray]:
+    """The distinct ids as sorted text, and each row's place among them."""
+    texts = list(map(str, ids.tolist()))
+    places = {text: place for place, text in enumerate(sorted(set(texts)))}
+    return tuple(places), np.array([places[text] for text in texts], np.int64)

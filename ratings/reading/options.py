@@ -35,20 +35,26 @@ class FileOptions(Options):
 
 
 @dataclass(frozen=True)
-class TableOptions(FileOptions):
+class ColumnOptions(FileOptions):
+    """For a table of users and items: of ratings, or of choices."""
+
     user_column: str | None = option(None, "the column of user ids, if its name is unusual", kind=str)
     item_column: str | None = option(None, "the column of item ids", kind=str)
+    date_column: str | None = option(None, "the column of dates", kind=str)
+    date_order: str | None = option(None, "of dates like 01/02/2024", choices=("day-first", "month-first"), kind=str)
+    ignore_columns: tuple[str, ...] | None = option(None, "to leave unread, attributes too", kind=str, many=True)
+
+
+@dataclass(frozen=True)
+class TableOptions(ColumnOptions):
     overall_column: str | None = option(None, "the column of overall ratings", kind=str)
     implicit: bool | None = option(None, "every row is a like, as in a table of plays or purchases", kind=bool)
-    date_column: str | None = option(None, "the column of dates", kind=str)
     aspects: tuple[str, ...] | None = option(None, "the columns of aspect ratings", kind=str, many=True)
     aspect_column: str | None = option(None, "in a table with a row per aspect, the column that names it", kind=str)
     score_column: str | None = option(None, "in such a table, the column that holds the aspect's rating", kind=str)
-    ignore_columns: tuple[str, ...] | None = option(None, "to leave unread, attributes too", kind=str, many=True)
     scale: tuple[float, ...] | None = option(None, "the lowest and the highest rating", kind=float, many=True)
     aspect_scales: Any = option(None, "LOW HIGH for every aspect, or NAME=LOW:HIGH for each", kind=str, many=True)
     not_rated: tuple[float, ...] | None = option(None, "numbers that mean 'not rated'", kind=float, many=True)
-    date_order: str | None = option(None, "of dates like 01/02/2024", choices=("day-first", "month-first"), kind=str)
     anonymous_users: tuple[str, ...] | None = option(None, "shared user ids, never scored", kind=str, many=True)
     click_threshold: float | None = option(None, "a rating above it is a click (default: half the top)", kind=float)
     min_user_ratings: int = option(10, "the ratings that a user needs to be scored", low=1)

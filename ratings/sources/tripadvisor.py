@@ -1,13 +1,11 @@
 """The TripAdvisor table of Park, Yoo and Shin (WWW 2025): finding it, checking it and cleaning it."""
 
 import hashlib
-from pathlib import Path
 
 import numpy as np
 
-from mocrb import InputError
-from mocrb.locations import cache_dir, data_dir
 from mocrb.ratings.sources.aliases import merge_aliases
+from mocrb.ratings.sources.download import find_file
 from mocrb.ratings.table import Ratings
 
 URL = "https://raw.githubusercontent.com/jindeok/CA-GF/9ff5b03cb839aab9ed477cea5387a3160eab3f28/dataset/TA/"
@@ -33,7 +31,8 @@ SHAPE = {"user": 5_132, "hotel": 7_205}  # of the files' matrices
 def load_tripadvisor() -> Ratings:
     from scipy.sparse import load_npz
 
-    paths = {name: _find(name) for name in CHECKSUMS}
+    needed = "TA_tr_0.npz to TA_tr_5.npz and TA_ts_0.npz to TA_ts_5.npz"
+    paths = {name: find_file("tripadvisor", name, URL, checksum, needed) for name, checksum in CHECKSUMS.items()}
     matrices = [
         (load_npz(paths[f"TA_tr_{number}.npz"]) + load_npz(paths[f"TA_ts_{number}.npz"])).tocsr()
         for number in (0, *ASPECT_FILES.values())
@@ -78,34 +77,3 @@ def tripadvisor_numbers() -> dict[str, int]:
 def _opaque_id(side: str, number: int) -> str:
     """The source numbered hotels reviewer by reviewer, so its numbers tell who rated what."""
     return f"{side}-{hashlib.sha256(f'{side} {number}'.encode()).hexdigest()[:8]}"
-
-
-def _find(name: str) -> Path:
-    cached = cache_dir() / "tripadvisor" / name
-    own_folder = data_dir()
-    for path in [own_folder / "tripadvisor" / name, own_folder / name] if own_folder else []:
-        if path.exists():
-            if not _is_intact(path):
-                raise InputError(f"{path} is damaged (wrong checksum). Replace it with {URL}{name}")
-            return path
-    if not (cached.exists() and _is_intact(cached)):
-        _download(cached)
-    return cached
-
-
-def _is_intact(path: Path) -> bool:
-    return hashlib.sha256(path.read_bytes()).hexdigest() == CHECKSUMS[path.name]
-
-
-def _download(path: Path) -> None:
-    import pooch
-
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        pooch.retrieve(URL + path.name, CHECKSUMS[path.name], fname=path.name, path=path.parent)
-    except (OSError, ValueError) as error:
-        cause = "wrong checksum" if type(error) is ValueError else type(error).__name__
-        raise InputError(
-            f"could not download {path.name} ({cause}). Put TA_tr_0.npz to TA_tr_5.npz and TA_ts_0.npz to "
-            f"TA_ts_5.npz from {URL} into {path.parent}, or into a folder that MOCRB_DATA_DIR names"
-        ) from error
