@@ -8,6 +8,7 @@ from mocrb.agents.base import Agent
 from mocrb.agents.baselines.cascade_linucb import CascadeLinUcb
 from mocrb.agents.baselines.ease import Ease
 from mocrb.agents.baselines.linucb import LinUcb
+from mocrb.agents.baselines.logit import HierarchicalLogit, PooledLogit
 from mocrb.agents.baselines.moglb_ucb import MoglbUcb
 from mocrb.agents.baselines.popularity import Popularity
 from mocrb.agents.baselines.random import Random
@@ -27,8 +28,9 @@ from mocrb.agents.saving import SavedAgent, read_agent
 _PAPER = (MouUcb, RankedLinUcb, RankedPucb1, RankedEpsilonGreedy)
 _OTHERS = (CentredMouUcb, LinUcb, SharedLinTs, CascadeLinUcb, MoglbUcb, Popularity, Ease, Random, Collaborative)
 _NEURAL = (NeuralLinear, Ppo)
+_LATER = (UserLogistic, Svd, PooledLogit, HierarchicalLogit)
 # An agent's place decides its look in figures, so a new one goes last.
-AGENTS: dict[str, type[BuiltIn]] = {cls.name: cls for cls in (*_PAPER, *_OTHERS, *_NEURAL, UserLogistic, Svd)}
+AGENTS: dict[str, type[BuiltIn]] = {cls.name: cls for cls in (*_PAPER, *_OTHERS, *_NEURAL, *_LATER)}
 
 
 def agent_class(name: str) -> type[Agent]:

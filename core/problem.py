@@ -1,7 +1,7 @@
 """What environments and agents share. U users, A items, I objectives, K ranks."""
 
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -14,11 +14,17 @@ from mocrb.limits import MAX_OBJECTIVES, MAX_PAIRS, MAX_ROWS, MAX_SLATE_SIZE, re
 Observation = Mapping[str, Any]
 
 CLIP = 3.0  # standard deviations
+FEW_ITEMS = 20
 
 
 def as_id(value: Any) -> str:
     """Ids are text. Those that differ only in how an accent or a space is encoded are the same."""
     return unicodedata.normalize("NFC", str(value)).replace("\N{NO-BREAK SPACE}", " ")
+
+
+def item_attributes(item_ids: Sequence[str]) -> tuple[str, ...]:
+    """In a choice among few items, such as brands, to be each of them is an attribute that users weigh. Its names."""
+    return tuple(f"item={each}" for each in item_ids) if len(item_ids) <= FEW_ITEMS else ()
 
 
 def _numbers(name: str, values: Any, shape: tuple[int, ...], kinds: str = "biuf") -> np.ndarray:
@@ -142,6 +148,9 @@ class Problem:
     :param history_item_ids: of the items numbered from A on, which only the history has.
     :param user_scaling: how a new user's features become a context.
     :param item_scaling: the same for a new item.
+    :param is_choice: whether each visit is a choice among the available items, whose `contexts` (A, I, 1) are their
+        rewards at that visit, such as today's price.
+    :param lasting_items: False if an item's index is only its place in one visit, and says nothing of the next.
     :raises InputError: for a repeated name, a wrong shape, a number that is not finite, or a size past the limits.
     """
 
@@ -156,6 +165,8 @@ class Problem:
     history_item_ids: tuple[str, ...] = ()
     user_scaling: Scaling | None = None
     item_scaling: Scaling | None = None
+    is_choice: bool = False
+    lasting_items: bool = True
 
     def __post_init__(self) -> None:
         for name in ("user_ids", "item_ids", "objectives"):
@@ -175,6 +186,8 @@ class Problem:
         require_at_most(self.n_users * self.n_items, MAX_PAIRS, "users x items")
         if not 1 <= self.slate_size <= self.n_items:
             raise InputError(f"slate_size must be from 1 to the {self.n_items} items, not {self.slate_size}")
+        if self.is_choice and (self.context_width != 1 or self.item_context is not None):
+            raise InputError("a problem with is_choice has a context_width of 1, and no item_context")
         self._require_context("item", self.n_items, self.item_context_width)
         self._require_context("user", self.n_users, self.user_context_width)
         if self.history.aspects.shape[1] != self.n_objectives:

@@ -16,7 +16,7 @@ USERS, EXAMINATIONS, CLICKS, STOPS, NOISE, CANDIDATES, REVIEWS = cast(list[int],
 
 
 @kernel
-def uniform(key: np.uint64, trial: int, stream: int, index: int | np.int64) -> float:
+def uniform(key: np.uint64, trial: int | np.int64, stream: int, index: int | np.int64) -> float:
     """A number in [0, 1), by SplitMix64's mixing function."""
     z = key
     for word in (trial, (index << 3) + stream):

@@ -19,8 +19,6 @@ _INDEX, _BOOL = np.dtype(np.int64), np.dtype(bool)
 class Episodes:
     def __init__(self, world: World, n_episodes: int) -> None:
         options, problem = world.options, world.problem
-        if problem.user_context is None or problem.item_context is None:
-            raise InputError(f"the problem of {type(world).__name__} needs a user_context and an item_context")
         self.world, self.options, self.n_items = world, options, problem.n_items
         shares = np.arange(1.0, problem.n_users + 1) ** -(options.arrival_skew * (options.arrivals == "skewed"))
         self.visit_shares = shares / shares.sum()
@@ -40,23 +38,30 @@ class Episodes:
         )
         self.truth = np.zeros((n_episodes, options.slate_size), TRUTH)
         self.assessment = np.zeros(n_episodes, ASSESSMENT)
-        self._user_context = np.asarray(problem.user_context, np.float32)
+        self.splits_contexts = problem.user_context is not None and problem.item_context is not None
+        if self.splits_contexts:
+            self._user_context = np.asarray(problem.user_context, np.float32)
+        else:
+            world.contexts(self.state)  # a world that has neither kind is refused here
 
     def spaces(self) -> tuple[spaces.Dict, spaces.MultiDiscrete, spaces.Box]:
         """One episode's observation, action and vector-reward spaces."""
         problem, slate_size = self.world.problem, self.options.slate_size
-        contexts = np.asarray(problem.user_context), np.asarray(problem.item_context)
-        bound = max(1.0, *(np.abs(each).max() for each in contexts))
+        shape = (problem.n_items, problem.n_objectives, problem.context_width)
         observed: dict[str, spaces.Space[Any]] = {
             "user": spaces.Discrete(problem.n_users),
-            "user_context": spaces.Box(-bound, bound, contexts[0].shape[1:]),
             "available": spaces.MultiBinary(problem.n_items),
         }
+        if self.splits_contexts:
+            contexts = np.asarray(problem.user_context), np.asarray(problem.item_context)
+            bound = max(1.0, *(np.abs(each).max() for each in contexts))
+            observed["user_context"] = spaces.Box(-bound, bound, contexts[0].shape[1:])
+            if self.options.observation == "full":
+                observed["contexts"] = spaces.Box(-bound, bound, shape)
+        else:
+            observed["contexts"] = spaces.Box(0, 1, shape)
         if self.world.states_preferences:
             observed["preferences"] = spaces.Box(0, 1, (problem.n_objectives,))
-        if self.options.observation == "full":
-            shape = (problem.n_items, problem.n_objectives, problem.context_width)
-            observed["contexts"] = spaces.Box(-bound, bound, shape)
         rewards = spaces.Box(0, slate_size, (problem.n_objectives,))
         return spaces.Dict(observed), spaces.MultiDiscrete([problem.n_items] * slate_size), rewards
 
@@ -66,6 +71,8 @@ class Episodes:
         state.trials[episode] = 0
         state.users[episode] = visitor(state.keys[episode], 0, self.click_model.cumulative_shares)
         state.clicked[episode] = state.spent[episode] = 0
+        if (visitors := self.world.visitors(state)) is not None:
+            state.users[episode] = visitors[episode]
 
     def available(self) -> np.ndarray:
         return self.world.available(self.state)
@@ -73,8 +80,10 @@ class Episodes:
     def observe(self, which: int | slice) -> dict[str, Any]:
         """One episode's observation, or a batch of them. No array is shared with another call's."""
         world, users = self.world, self.state.users.copy()[which]
-        context = self._user_context.take(users, 0)
-        observation = {"user": users, "available": world.available(self.state)[which], "user_context": context}
+        observation = {"user": users, "available": world.available(self.state)[which]}
+        if not self.splits_contexts:
+            return observation | {"contexts": world.contexts(self.state)[which]}
+        observation["user_context"] = context = self._user_context.take(users, 0)
         if world.states_preferences:
             observation["preferences"] = context[..., -1] = world.preferences(self.state)[which]
         if self.options.observation == "full":
@@ -102,13 +111,19 @@ class Episodes:
             raise InputError(f"an item index is out of range: they run from 0 to {self.n_items - 1}")
         return slates
 
-    def step(self, slates: np.ndarray, which: int | slice) -> tuple[int, dict[str, Any]]:
-        """Show each episode its list. Returns the number of clicks, and the `info` of episode `which`."""
+    def step(self, slates: np.ndarray, which: int | slice) -> tuple[Any, dict[str, Any]]:
+        """Show each episode its list. Returns the scalar reward and the `info` of episode `which`, or of all."""
         state, truth, assessment, shape = self.state, self.truth, self.assessment, slates.shape
         rewards = self.world.show(state, slates, truth, assessment)
         clicks, revealed, shown = np.empty(shape, _BOOL), np.empty(shape, _BOOL), np.empty(shape, _BOOL)
         n_clicks = simulate_visits(slates, state, self.click_model, truth, assessment, rewards, clicks, revealed, shown)
-        return n_clicks, {
+        if (visitors := self.world.visitors(state)) is not None:
+            state.users[:] = visitors
+        if (scalars := self.world.scalar_rewards(clicks)) is not None:
+            reward: Any = scalars[which]
+        else:
+            reward = n_clicks if which == 0 else clicks.sum(axis=1, dtype=np.float64)
+        return reward, {
             "clicks": clicks[which],
             "aspect_rewards": rewards[which],
             "revealed": revealed[which],

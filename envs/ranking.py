@@ -60,8 +60,8 @@ class RankingEnv(gymnasium.Env[dict[str, Any], np.ndarray]):
             raise InputError(f"render_mode must be 'ansi' or 'rgb_array', not {render_mode!r}")
         self.render_mode = render_mode
         cls = world_class(world)
-        self.options = cls.Options.of(cls.__name__, **options)
-        self.world: World = cls(self.options)
+        self.world: World = cls(cls.Options.of(cls.__name__, **options))
+        self.options = self.world.options
         self.__doc__ = "\n\n".join(inspect.cleandoc(each.__doc__ or "") for each in (cls, RankingEnv))  # for `help`
         self.problem = self.world.problem
         self.episodes = Episodes(self.world, 1)
@@ -84,12 +84,12 @@ class RankingEnv(gymnasium.Env[dict[str, Any], np.ndarray]):
     def step(self, action: np.ndarray) -> tuple[dict[str, Any], Any, bool, bool, dict[str, Any]]:
         episodes, options = self.episodes, self.options
         slates, user = episodes.slates(action, (options.slate_size,)), episodes.state.users.item()
-        n_clicks, info = episodes.step(slates, 0)
+        scalar, info = episodes.step(slates, 0)
         self._user, self._slates = user, slates
         trial = episodes.state.trials.item()
         if self.render_mode:
             self._last = rendering.Visit(trial, user, slates[0].copy(), Feedback.from_info(info))
-        reward = info["aspect_rewards"].sum(axis=0, dtype=np.float32) if options.vector_reward else float(n_clicks)
+        reward = info["aspect_rewards"].sum(axis=0, dtype=np.float32) if options.vector_reward else float(scalar)
         return episodes.observe(0), reward, False, trial >= options.trials, info
 
     @property

@@ -99,15 +99,13 @@ class VectorRankingEnv(VectorEnv[dict[str, Any], np.ndarray, np.ndarray]):
             episodes.slates(actions, (self.num_envs, self.options.slate_size)),
             episodes.state.users.copy(),
         )
-        info = episodes.step(slates, _ALL)[1]  # ended episodes step too; their results are masked below
+        rewards, info = episodes.step(slates, _ALL)  # ended episodes step too; their results are masked below
         if self.render_mode:
             feedback = map(Feedback._make, zip(*Feedback.from_info(info), strict=True))
             trials = episodes.state.trials.tolist()
             self._last = list(map(rendering.Visit, trials, users.tolist(), slates.copy(), feedback, strict=True))
         if self.options.vector_reward:
             rewards = info["aspect_rewards"].sum(axis=1, dtype=np.float32)
-        else:
-            rewards = info["clicks"].sum(axis=1, dtype=np.float64)
         rewards[self._ended] = 0
 
         self._restart(self._ended)

@@ -86,6 +86,8 @@ def plan(agents: Any, options: Mapping[str, Any], progress: bool = True) -> tupl
 
 def conduct(specs: Sequence[AgentSpec], settings: Sequence[Setting], how: SweepOptions) -> Report:
     asked = {each: describe_sweep(each.setup, specs, how.tune) for each in settings}
+    for each in settings if how.tune else ():
+        each.setup.for_tuning  # noqa: B018, which refuses bad data before a folder is made
     deciding = json.dumps([each | {"labels": None} for each in asked.values()])
     name = f"{settings[0].setup.name}{'-grid' * (len(settings) > 1)}-{digest(deciding.encode())[:8]}"
     out = Path(how.out) if how.out else Path("runs", file_name(name))

@@ -46,7 +46,7 @@ class Session:
         # None for someone's own environment, which gives no ground truth and is reset whenever it ends.
         self.ranking_env = inner = env.unwrapped if isinstance(env.unwrapped, RankingEnv) else None
         self.watch = WrapperWatch(env) if inner and has_custom_wrapper(env) else None
-        self.has_truth = self.measures_cosine = inner is not None
+        self.has_truth = self.measures_weights = inner is not None
         if inner:
             limit = time_limit(env) or math.inf
             trials = int(min(inner.options.trials, limit)) if trials is None else trials
@@ -74,6 +74,8 @@ class Session:
                     record.cosines[-1] = self._cosine()
                 elif record.length == point:
                     record.cosines[number] = self._cosine()
+                if record.is_finished and self.ranking_env and self.ranking_env.world.replays_people:
+                    record.weights = record.weights if (weights := self._weights()) is None else weights
                 if record.is_finished and self.learn:
                     mark_as_trained_on(self.agent, record)
                 yield record.length
@@ -104,21 +106,30 @@ class Session:
         self.record.extend(trials)
         if watch and watch.changed:
             self.record.drop_ground_truth(since=0 if self.has_truth else self.record.length - len(trials))
-            self.has_truth = self.measures_cosine = False
+            self.has_truth = self.measures_weights = False
         elif inner:
             truth = np.frombuffer(b"".join(truths), TRUTH).reshape(len(trials), -1)
             appraise(self.record, inner.world, truth, candidates)
 
     def _cosine(self) -> float:
-        if not (self.measures_cosine and self.ranking_env and isinstance(self.agent, Agent)):
-            return math.nan
-        true = self.ranking_env.world.true_weights(self.record.length)
+        true = self.ranking_env.world.true_weights(self.record.length) if self.ranking_env else None
+        return math.nan if true is None else cosine(self._weights(), true)
+
+    def _weights(self) -> np.ndarray | None:
+        """(U, I) the agent's, if it has any."""
+        if not (self.measures_weights and self.ranking_env and isinstance(self.agent, Agent)):
+            return None
         try:
-            return math.nan if true is None else cosine(self.agent.utility_weights(), true)
+            if (weights := self.agent.utility_weights()) is None:
+                return None
+            problem, weights = self.ranking_env.problem, np.array(weights, float)
+            if weights.shape != (shape := (problem.n_users, problem.n_objectives)):
+                raise InputError(f"the weights have the shape {weights.shape}, not {shape}")
+            return weights
         except Exception as error:  # one measure is not worth the run
-            warn(f"the cosine is left out, as utility_weights gave no (U, I) array: {error!r}")
-            self.measures_cosine = False
-            return math.nan
+            warn(f"the cosine and the weights are left out, as utility_weights gave no (U, I) array: {error!r}")
+            self.measures_weights = False
+            return None
 
     @contextmanager
     def finishing_the_trial_on_interrupt(self) -> Iterator[None]:

@@ -123,8 +123,6 @@ def cosine(learned: np.ndarray | None, true: np.ndarray | None) -> float:
     """The mean over users of the cosine between (U, I) weights. A user with no weights yet counts as 0."""
     if learned is None or true is None:
         return math.nan
-    if np.shape(learned) != true.shape:
-        raise InputError(f"the weights have the shape {np.shape(learned)}, not {true.shape}")
     lengths = np.linalg.norm(learned, axis=1) * np.linalg.norm(true, axis=1)
     return float(((learned * true).sum(axis=1) / np.where(lengths > 0, lengths, 1)).mean())
 

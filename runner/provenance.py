@@ -46,11 +46,12 @@ def describe_env(env: gymnasium.Env) -> Description:
     inner = env.unwrapped
     name = inner.spec.id if inner.spec else type(inner).__name__
     described: Description = {"env": name, "env_options": {}, "checksum": None}
-    described |= {"data": name, "caveats": [], "summary": []}
+    described |= {"data": name, "caveats": [], "summary": [], "headline": "ctr"}
     if isinstance(inner, RankingEnv):
         options = {name: value for name, value in vars(inner.options).items() if name not in ("observation", "data")}
         described |= {"env_options": options, "checksum": inner.world.checksum, "data": inner.world.name}
         described |= {"caveats": inner.world.caveats, "summary": inner.world.summary}
+        described["headline"] = inner.world.headline
     known = isinstance(inner, RankingEnv) and is_built_in(type(inner.world)) and not has_custom_wrapper(env)
     return as_stored(described | {"versions": _versions(), "code": code_digest() if known else None})
 

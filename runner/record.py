@@ -1,7 +1,7 @@
 """Everything that happened in a run, a row per trial."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -53,6 +53,7 @@ class Record:
     :ivar length: the trials played so far, which is T in a finished run.
     :ivar user_ids: the problem's, in a randomised run.
     :ivar item_ids: likewise.
+    :ivar weights: (U, I) the agent's `utility_weights` at the end of a panel. (0, 0) elsewhere, or if it has none.
     """
 
     objectives: tuple[str, ...]
@@ -75,6 +76,7 @@ class Record:
     length: int = 0
     user_ids: Sequence[str] = ()
     item_ids: Sequence[str] = ()
+    weights: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
 
     @classmethod
     def blank(cls, problem: Problem, trials: int, possible_clicks: int = 0) -> Self:
@@ -164,7 +166,9 @@ class Record:
     def save(self, path: Path) -> None:
         """Write the file that `load_record` opens."""
         names = ("objectives", "n_items", "possible_clicks", "length", "user_ids", "item_ids")
-        write_arrays(path, "record", {name: getattr(self, name) for name in names}, self.state())
+        write_arrays(
+            path, "record", {name: getattr(self, name) for name in names}, self.state() | {"weights": self.weights}
+        )
 
 
 def _agree(first: np.ndarray, second: np.ndarray) -> bool:

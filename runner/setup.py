@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -12,9 +13,9 @@ import gymnasium
 
 from mocrb import ENV_IDS, InputError, Problem
 from mocrb.envs import RankingEnv, RankingOptions
+from mocrb.envs.worlds.options import Reader
 from mocrb.options import Options, option
-from mocrb.ratings import Ratings, load_ratings
-from mocrb.ratings.reading.options import TableOptions
+from mocrb.ratings import Panel, Ratings
 from mocrb.registration import world_class, world_ids
 from mocrb.runner import provenance
 from mocrb.runner.own_code import OwnCode
@@ -39,6 +40,15 @@ def among(options: Mapping[str, Any], *classes: Any) -> dict[str, Any]:
 def world_options() -> dict[str, type[RankingOptions]]:
     """Those of every registered world, by its id."""
     return {name: world_class(gymnasium.spec(name).kwargs["world"]).Options for name in world_ids()}
+
+
+def reading_options() -> list[type[Options]]:
+    """Those with which the registered worlds read their data."""
+    return list(dict.fromkeys(each.reader.options for each in world_options().values() if each.reader))
+
+
+def load_table(reader: Reader, source: Any, options: Mapping[str, Any]) -> Ratings | Panel:
+    return reader.load(source, **options)
 
 
 def world_of(env: Any) -> type[RankingOptions] | None:
@@ -94,7 +104,7 @@ def _registering_again() -> Iterator[None]:
 @dataclass(frozen=True, eq=False)
 class Setup:
     env: gymnasium.Env
-    ratings: Ratings | None = None
+    table: Ratings | Panel | None = None
     source: dict[str, Any] = field(default_factory=dict)  # the flags that make it again from any working directory
     delay: int = 0
     vary_world: bool = False
@@ -108,39 +118,39 @@ class Setup:
         options: Mapping[str, Any],
         agents: Sequence[AgentSpec],
         say: Callable[..., None],
-        load: Callable[..., Ratings] = load_ratings,
+        load: Callable[..., Ratings | Panel] = load_table,
     ) -> Self:
         """`say` gets the lines of the data's summary."""
         name, vary_world = options.get("env", ENV_IDS[0]), options.get("vary_world", False)
         world, own = find_world(name)
-        run, table = RunOptions(**among(options, RunOptions)), among(options, TableOptions)
+        run, reading = RunOptions(**among(options, RunOptions)), among(options, *reading_options())
         chosen = among(options, *world_options().values()) | options.get("env_options", {})
         if vary_world and not can_vary(world):
             able = " and ".join(each for each, cls in world_options().items() if can_vary(cls))
             raise InputError(f"only the modelled worlds can vary with the seed: {able}")
         if world is None:
-            return cls._of_own_env(name, own, chosen | table, run)
+            return cls._of_own_env(name, own, chosen | reading, run)
 
-        env_id, ratings = name.rpartition(":")[2], None
-        source = {"env": name if own else env_id} | chosen | table
+        env_id, table = name.rpartition(":")[2], None
+        source = {"env": name if own else env_id} | chosen | reading
         # This checks the options before the slow loading of data.
-        world.of(env_id, **chosen, **{} if world.reads_ratings else table)
-        if world.reads_ratings:
-            ratings = chosen["data"] = load(chosen.get("data", "simulated"), **table)
-            say(*ratings.summary)  # before the world is made, which fails if no rating passes the filter
+        world.of(env_id, **chosen, **{} if world.reader else reading)
+        if world.reader:
+            table = chosen["data"] = load(world.reader, chosen.get("data", "simulated"), reading)
+            say(*table.summary)  # before the world is made, which fails if no rating passes the filter
             for flag in source.keys() & {"data", "user_attributes", "item_attributes"}:
-                if isinstance(source[flag], str) and source[flag] not in ("simulated", "tripadvisor"):
+                if isinstance(source[flag], str) and source[flag] not in world.reader.sources:
                     source[flag] = str(Path(source[flag]).expanduser().resolve())
         chosen["observation"] = (
             "full" if any(each.cls and each.cls.observation == "full" for each in agents) else "compact"
         )
         env = gymnasium.make(env_id, disable_env_checker=True, **chosen).unwrapped
-        known = ratings.summary if ratings else ()
+        known = table.summary if table else ()
         say(*(line for line in env.get_wrapper_attr("world").summary if line not in known), "")
-        if ratings and "data" not in source:
-            say("For real ratings, add --data tripadvisor.", "")
+        if world.reader and "data" not in source:
+            say(f"For real data, add --data {world.reader.real_source}.", "")
         own = own and own._replace(options=chosen)
-        return cls(env, ratings, source, run.delay, vary_world, own=own, randomise=run.randomise)
+        return cls(env, table, source, run.delay, vary_world, own=own, randomise=run.randomise)
 
     @classmethod
     def _of_own_env(cls, env: Any, own: OwnEnv | None, options: dict[str, Any], run: RunOptions) -> Self:
@@ -155,7 +165,8 @@ class Setup:
         return cls(env, None, source, run.delay, trials=trials, own=own, randomise=run.randomise)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"ratings": None, "source": {}} | ({"env": None} if self.own and self.own.code else {})
+        fields = {each.name: getattr(self, each.name) for each in dataclasses.fields(self)}
+        return fields | {"table": None, "source": {}} | ({"env": None} if self.own and self.own.code else {})
 
     @property
     def is_own(self) -> bool:
@@ -166,11 +177,23 @@ class Setup:
         return isinstance(self.env.unwrapped, RankingEnv) and not has_custom_wrapper(self.env)
 
     @property
+    def world(self) -> Any:
+        """The `World`, as long as its ground truth holds; otherwise None."""
+        return self.env.get_wrapper_attr("world") if self.has_truth else None
+
+    @cached_property
+    def for_tuning(self) -> Setup:
+        """This one, unless its world names other data to tune on."""
+        if not self.world or (other := self.world.for_tuning()) is self.world:
+            return self
+        return dataclasses.replace(self, env=RankingEnv(type(other), **vars(other.options)), table=None, own=None)
+
+    @property
     def nature(self) -> str:
         """ "simulated", "modelled users", or nothing if all is real: a note short enough for an axis."""
         if not (isinstance(env := self.env.unwrapped, RankingEnv) and env.world.simulated):
             return ""
-        return "modelled users" if self.ratings and not self.ratings.simulated else "simulated"
+        return "modelled users" if self.table and not self.table.simulated else "simulated"
 
     @property
     def name(self) -> str:

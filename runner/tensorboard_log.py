@@ -17,7 +17,11 @@ from mocrb.runner.record import Record
 from mocrb.text import printable
 
 GLANCE = "agents"  # TensorBoard opens the alphabetically first groups of tags, so this one is seen first
-AT_A_GLANCE = ("ctr", "regret")
+
+
+def at_a_glance(description: Mapping[str, Any]) -> tuple[str, ...]:
+    """The metrics to show first. Regret counts clicks, so it goes with CTR."""
+    return ("ctr", "regret") if description["headline"] == "ctr" else (description["headline"],)
 
 
 class EventFile:
@@ -66,7 +70,7 @@ class TensorBoardLog(EventFile):
         """A run that is `alone` has no sweep to show its CTR and regret at a glance, and does so itself."""
         self.on_disk = _points_in(sorted(folder.glob("events.out.tfevents.*")))  # they may run ahead of the checkpoint
         super().__init__(folder)
-        self.tally, self.last_point, self.glance = Tally(), 0, AT_A_GLANCE * alone
+        self.tally, self.last_point, self.glance = Tally(), 0, at_a_glance(description) * alone
         if not self.on_disk:
             self._write_settings(folder, description)
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from mocrb import Problem
+from mocrb import InputError, Problem
 from mocrb.envs.clicks import UNAVAILABLE, EpisodeState
 from mocrb.envs.worlds.options import RankingOptions
 
@@ -17,7 +17,8 @@ class World(ABC):
     is its environment's specification. For speed, it may replace `available` and `show` with kernels.
 
     :param options: an instance of its `Options`.
-    :param problem: all that agents may know. It needs `user_context` and `item_context`.
+    :param problem: all that agents may know. It needs `user_context` and `item_context`, unless the world has
+        `contexts`.
     """
 
     Options: ClassVar[type[RankingOptions]] = RankingOptions
@@ -28,6 +29,9 @@ class World(ABC):
     states_preferences: bool = False  # whether observations have `preferences`
     replays_ratings: bool = False  # if so, reports measure the ratings found in place of regret
     has_price: bool = False  # if so, reports draw the last objective against another, from `mean_rewards`
+    headline: str = "ctr"  # the metric that reports lead with, and that tuning aims at
+    oracles: tuple[str, ...] = ("best possible", "best common list")  # those that join the agents in a sweep
+    replays_people: bool = False  # if so, seeds only reorder the same visits, and intervals are over the users
 
     def __init__(self, options: RankingOptions, problem: Problem) -> None:
         self.options, self.problem = options, problem
@@ -49,6 +53,18 @@ class World(ABC):
     def draw(self, state: EpisodeState, slates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The (N, K, I) rewards of the (N, K) lists, in [0, 1], and the (N, K) click probabilities given those."""
         raise NotImplementedError(f"{type(self).__name__} needs a method draw(state, slates)")
+
+    def visitors(self, state: EpisodeState) -> np.ndarray | None:
+        """(N,) the users of the episodes' present trials, or None to draw them at random."""
+        return None
+
+    def contexts(self, state: EpisodeState) -> np.ndarray:
+        """(N, A, I, width) float32 in [0, 1], in a new array. Only for a problem without `item_context`."""
+        raise InputError(f"the problem of {type(self).__name__} needs a user_context and an item_context")
+
+    def scalar_rewards(self, clicks: np.ndarray) -> np.ndarray | None:
+        """(N,) what `step` returns for these (N, K) clicks, or None for their number."""
+        return None
 
     def candidates(self, state: EpisodeState) -> np.ndarray:
         """(N, A) bool: the items on offer at each episode's visit."""
@@ -83,6 +99,10 @@ class World(ABC):
     def mean_probabilities(self, shares: np.ndarray, trial: int) -> np.ndarray:
         """(A,) `click_probabilities`, averaged over users who have these (U,) shares of the visits."""
         return sum((share * self.user_probabilities(user, trial) for user, share in enumerate(shares)), np.zeros(1))
+
+    def for_tuning(self) -> World:
+        """The world to tune agents in. It is this one wherever other seeds give other visits."""
+        return self
 
     def stage(self, trial: int) -> int:
         """A number that changes at every trial at which `click_probabilities` does."""

@@ -1,20 +1,38 @@
 """The options that all worlds share, and those of the worlds that are built from ratings."""
 
 import logging
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from mocrb.limits import MAX_SLATE_SIZE
 from mocrb.options import Options, option
 from mocrb.ratings import Ratings, load_ratings
+from mocrb.ratings.load import BUILT_IN
+from mocrb.ratings.reading.options import TableOptions
+
+
+class Reader(NamedTuple):
+    """Of a world's `data`."""
+
+    load: Callable[..., Any]
+    options: type[Options]  # of `load`
+    real_source: str  # to suggest in the place of the simulated one
+    sources: Collection[str]  # the names that are no files
+
+    def read(self, data: Any) -> Any:
+        """None stands for the simulated source."""
+        if data is None:
+            _announce_simulated(self.real_source)
+        return self.load("simulated" if data is None else data)
 
 
 @dataclass(frozen=True)
 class RankingOptions(Options):
     """A world's `Options` add fields to these. With a `world_seed` among them, `--vary-world` works."""
 
-    reads_ratings: ClassVar[bool] = False  # if so, the commands load `data` for it, with the options of tables
+    reader: ClassVar[Reader | None] = None  # with which the commands load `data` for it
 
     slate_size: int = option(10, "K, the length of a list", low=1, high=MAX_SLATE_SIZE)
     trials: int = option(10_000, "the lists shown in an episode", low=1)
@@ -36,7 +54,7 @@ class RankingOptions(Options):
 class TableWorldOptions(RankingOptions):
     """Of a world that is built from a table of ratings."""
 
-    reads_ratings = True
+    reader = Reader(load_ratings, TableOptions, "tripadvisor", BUILT_IN)
 
     data: Any = option(
         None, "'simulated' (if left out), 'tripadvisor', or a file or folder of your own ratings", kind=str
@@ -44,11 +62,9 @@ class TableWorldOptions(RankingOptions):
     embeddings: bool = option(True, "whether contexts include the id embeddings")
 
     def load(self) -> Ratings:
-        if self.data is None:
-            _announce_simulated()
-        return load_ratings("simulated" if self.data is None else self.data)
+        return self.reader.read(self.data)
 
 
 @cache  # once a process
-def _announce_simulated() -> None:
-    logging.getLogger("mocrb").warning('mocrb: using simulated ratings; data="tripadvisor" gives real ones')
+def _announce_simulated(real_source: str) -> None:
+    logging.getLogger("mocrb").warning(f'mocrb: using simulated data; data="{real_source}" is real')

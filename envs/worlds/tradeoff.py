@@ -42,6 +42,7 @@ class TradeoffOptions(TableWorldOptions):
         "linear", "'chebyshev': the worst weighted objective decides", choices=("linear", "chebyshev")
     )
     preferences: str = option("hidden", "'stated' puts them in the observation", choices=("hidden", "stated"))
+    reveal: str = option("shown", "the items that reveal their rewards", choices=("shown", "clicked"))
     drift: str = option("none", "how each user's weights change to new ones", choices=tuple(STAGES))
     drift_trials: int | None = option(
         None, "a slow drift ends here, a sudden one comes halfway; the episode's length if left out", low=1, kind=int
@@ -61,8 +62,7 @@ class TradeoffWorld(World):
     ## Description
     Items are those of a table with enough ratings. Half of each item's ratings are history, and half are held
     out. A visit is one user and some random candidates, which are the observation's `available`. Each shown item
-    appears with one of its held-out reviews, drawn anew. That review's aspect ratings are its reward, revealed
-    whether or not it is clicked.
+    appears with one of its held-out reviews, drawn anew. That review's aspect ratings are its reward.
 
     The last objective, `price`, is 1 for the cheapest item and 0 for the most expensive. It comes from the item
     attribute `price` where there is one, and is modelled otherwise.
@@ -78,6 +78,8 @@ class TradeoffWorld(World):
     - `utility` ("linear"): w' r; "chebyshev" is the least of w * (r - 1), so the worst weighted objective decides
     - `preferences` ("hidden"): "stated" adds the observation `preferences` (I,), which is w per unit of reward and
       sums to 1, and the same as a last column of `user_context`
+    - `reveal` ("shown"): every shown item reveals its rewards; with "clicked", only a click does. That, with
+      `n_users=4000` and `trials=20000`, is the hard setting
     - `drift` ("none"): each user moves to newly drawn weights; "slow" in 20 even steps up to `drift_trials` (the
       episode's length), "sudden" at once when half of those trials have passed
     - `n_users` (200), `candidates` (100), `min_reviews` (8), `held_out_share` (0.5)
@@ -87,7 +89,7 @@ class TradeoffWorld(World):
     """
 
     Options = TradeoffOptions
-    reveal_all = has_price = True
+    has_price = True
 
     def __init__(self, options: TradeoffOptions) -> None:
         if options.candidates < options.slate_size:
@@ -97,6 +99,7 @@ class TradeoffWorld(World):
         shared = CatalogueOptions(*(getattr(options, name) for name in CatalogueOptions._fields))
         problem, self.held_out, price_source = make_catalogue(ratings, shared)
         super().__init__(options, problem)
+        self.reveal_all = options.reveal == "shown"
         n_items, start = problem.n_items, self.held_out.start
         self.n_candidates = min(options.candidates, n_items)
         self.model, sample = _draw_users(options, self.held_out)

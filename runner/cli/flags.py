@@ -17,6 +17,7 @@ from typing import Any, NoReturn
 
 from mocrb import ENV_IDS, InputError
 from mocrb.agents import AGENTS
+from mocrb.ratings.choices.options import PanelOptions
 from mocrb.ratings.reading.options import TableOptions
 from mocrb.registration import world_ids
 from mocrb.runner.choices import Fields, agent_settings, fields_by_name, world_fields
@@ -79,6 +80,10 @@ class ExperimentParser(Parser):
             if name not in DECIDED:
                 self._add_option(groups[where], owners)
         self.add_table_options()
+        group = self.add_argument_group("your own choice panel", "beside those of the flags above that fit a panel")
+        for field in dataclasses.fields(PanelOptions):
+            if not hasattr(TableOptions, field.name):
+                _add_flag(group, field, field.metadata["help"] + _defaults({"": field}))
         group = self.add_argument_group("agents' settings", "each applies to the chosen agents that have it")
         for name, owners in agent_settings().items():
             if name not in worlds:

@@ -11,9 +11,8 @@ from mocrb.agents import AGENTS
 from mocrb.agents.registry import revive
 from mocrb.agents.saving import read_agent
 from mocrb.locations import RUN_FILE
-from mocrb.ratings.reading.options import TableOptions
 from mocrb.runner.choices import agent_specs, separate_settings
-from mocrb.runner.setup import RunOptions, among, world_of, world_options
+from mocrb.runner.setup import RunOptions, among, reading_options, world_of, world_options
 from mocrb.runner.sweep.agent_spec import AgentSpec
 from mocrb.runner.sweep.grid import Setting, expand
 from mocrb.runner.terminal import print_lines
@@ -46,7 +45,7 @@ def open_checkpoint(flags: dict[str, Any]) -> tuple[list[AgentSpec], list[Settin
         own = {name: [each] for name, each in source.get("env_options", {}).items() if name not in flags}
         inherited |= source | run.get("env_options", {}) | {"env": env}
         flags["env_options"] = own | flags.get("env_options", {})
-    options = among(inherited | flags, RunOptions, TableOptions, *world_options().values())
+    options = among(inherited | flags, RunOptions, *reading_options(), *world_options().values())
     options |= {name: each for name, each in (inherited | flags).items() if name in ("env", "env_options")}
     if flags.get("vary_world"):
         raise InputError("a saved agent knows one world: leave out --vary-world")

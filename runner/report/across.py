@@ -8,7 +8,7 @@ import numpy as np
 from mocrb.runner.intervals import Estimate
 from mocrb.runner.report import columns
 from mocrb.runner.report.columns import Column
-from mocrb.runner.report.differences import known_means
+from mocrb.runner.report.differences import estimate, known_means
 from mocrb.runner.report.part import Part
 from mocrb.runner.report.tables import Table
 
@@ -21,6 +21,8 @@ def everywhere(parts: Sequence[Part]) -> list[str]:
 def shared(parts: Sequence[Part], candidates: Sequence[Column]) -> list[Column]:
     """Those that are known for these agents in every setting."""
     labels = set(everywhere(parts))
+    if any(each.is_panel for each in parts):  # whose CTR is constant
+        candidates = [columns.P_AT_1, columns.MRR]
     return [e for e in candidates if all(labels <= known_means(p.sweep.agents, e.metric).keys() for p in parts)]
 
 
@@ -53,18 +55,21 @@ class Trend:
         self.columns = shared(self.parts, [columns.CTR, columns.REGRET])
 
     def estimates(self, metric: str) -> dict[str, list[Estimate]]:
-        def estimate(label: str, parts: Sequence[Part]) -> Estimate:
+        def pooled(label: str, parts: Sequence[Part]) -> Estimate:
             runs = [each.sweep.agents[label] for each in parts]
+            if any(each.is_panel for each in parts):  # the mean margin holds whether or not they share their people
+                return Estimate(*np.mean([estimate(each, metric) for each in runs], axis=0).tolist())
             seeds = [seed for seed in runs[0] if all(seed in each for each in runs)]
             return Estimate.of([np.mean([each[seed].metrics[metric] for each in runs]) for seed in seeds])
 
-        return {label: [estimate(label, each) for each in self.groups.values()] for label in everywhere(self.parts)}
+        return {label: [pooled(label, each) for each in self.groups.values()] for label in everywhere(self.parts)}
 
     def table(self, column: Column) -> Table:
         rows = [[label, *(e.text(column.digits) for e in row)] for label, row in self.estimates(column.metric).items()]
         pooled = ", as a mean over the other options" * (len(self.parts) > len(self.groups))
+        units = " or ".join(sorted({"people" if each.is_panel else "seeds" for each in self.parts}))
         caption = (
-            f"{column.heading} against {self.option}{pooled}, with 95% intervals over seeds.{_warning(self.parts)}"
+            f"{column.heading} against {self.option}{pooled}, with 95% intervals over {units}.{_warning(self.parts)}"
         )
         return Table([[f"{column.heading}, by {self.option}", *self.groups], *rows], caption)
 

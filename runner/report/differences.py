@@ -1,4 +1,4 @@
-"""Every two agents in every setting, seed by seed. A seed gives both the same visits."""
+"""Every two agents in every setting, seed by seed, or in a panel person by person. Both meet the same visits."""
 
 import itertools
 from collections.abc import Mapping, Sequence
@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mocrb.runner.intervals import LEVEL, Estimate, holm, p_value
+from mocrb.runner.people import METRICS, pseudo_values
 from mocrb.runner.sweep.result import Runs, Sweep
 
 
@@ -60,8 +61,15 @@ class Differences:
         return [best, *(label for label, each in tests.items() if not each.is_real)]
 
 
+def sample(runs: Runs, metric: str) -> np.ndarray:
+    """The independent values whose mean is the metric: one for each seed, or in a panel for each person."""
+    if people := [run.people for run in runs.values() if run.people]:
+        return pseudo_values(people, metric) if metric in METRICS else np.full(1, np.nan)
+    return np.array([run.metrics.get(metric, np.nan) for run in runs.values()])
+
+
 def estimate(runs: Runs, metric: str) -> Estimate:
-    return Estimate.of([run.metrics.get(metric, np.nan) for run in runs.values()])
+    return Estimate.of(sample(runs, metric))
 
 
 def known_means(agents: Mapping[str, Runs], metric: str) -> dict[str, float]:
@@ -70,4 +78,4 @@ def known_means(agents: Mapping[str, Runs], metric: str) -> dict[str, float]:
 
 def _paired(first: Runs, second: Runs, metric: str) -> np.ndarray:
     seeds = [seed for seed in first if seed in second]
-    return np.array([first[seed].metrics[metric] - second[seed].metrics[metric] for seed in seeds])
+    return sample({e: first[e] for e in seeds}, metric) - sample({e: second[e] for e in seeds}, metric)

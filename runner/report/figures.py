@@ -9,6 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from mocrb.runner.intervals import Estimate, margin
+from mocrb.runner.people import People, hits_by_tasks_seen
 from mocrb.runner.report.clusters import Clusters
 from mocrb.runner.report.front import Front
 from mocrb.runner.report.style import Style
@@ -76,6 +77,30 @@ def plot_trend(
         axes.set_xticks(places[::every], names[::every])
         axes.set(xlabel=style.text(option), ylabel=axis_label, xlim=(-0.4, len(values) - 0.6))
         _finish(figure, style, lines)
+
+
+def plot_tasks_seen(path: Path, style: Style, results: Mapping[str, Sequence[People]], axis_label: str) -> None:
+    hits = {label: list(map(Estimate.of, hits_by_tasks_seen(runs))) for label, runs in results.items()}
+    length = min(map(len, hits.values()))
+    with style.figure(path) as figure:
+        axes = figure.subplots()
+        lines = _plot_estimates(axes, style, np.arange(length), {label: row[:length] for label, row in hits.items()})
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        axes.set(xlabel="earlier tasks of the person", ylabel=axis_label)
+        _finish(figure, style, lines)
+
+
+def plot_weights(path: Path, style: Style, weights: np.ndarray, names: Sequence[str], axis_label: str) -> None:
+    """A box for each column of the (people, I) weights, in the order of their medians."""
+    order = np.argsort(np.median(weights, axis=0))
+    with style.figure(path, height=0.6 + 0.16 * len(names)) as figure:
+        axes = figure.subplots()
+        axes.axvline(0, color="0.6", lw=0.6)
+        thin: dict[str, Any] = {f"{each}props": {"lw": 0.6} for each in ("box", "whisker", "cap")}
+        axes.boxplot(weights[:, order], orientation="horizontal", whis=(5, 95), widths=0.6, showfliers=False, **thin)
+        axes.set_yticks(range(1, len(names) + 1), [style.text(names[each], 22) for each in order])
+        axes.set_xlabel(axis_label)
+        axes.grid(axis="x")
 
 
 def plot_trade_offs(

@@ -21,7 +21,8 @@ class Part:
     def __init__(self, sweep: Sweep, differences: Differences) -> None:
         self.sweep, self.differences, self.setup = sweep, differences, sweep.setting.setup
         self.description, self.options = sweep.description, sweep.description["env_options"]
-        self.world: Any = getattr(self.setup.env.unwrapped, "world", None) if self.setup.has_truth else None
+        self.world: Any = self.setup.world
+        self.is_panel = bool(self.world and self.world.replays_people)
         self.is_replay = bool(self.world and self.world.replays_ratings)
         self.data = printable(self.description["data"])
         self.title = self.data + (f" ({sweep.setting.name})" if sweep.setting.name else "")
@@ -34,6 +35,7 @@ class Part:
         groups = {"results": main, "objectives": [columns.EXPECTED_UTILITY], "ndcg": columns.at_cutoffs("ndcg", size)}
         groups |= {"precision": columns.at_cutoffs("p", size), "recall": columns.at_cutoffs("r", size)}
         groups |= {"others": columns.OTHERS, "pareto": columns.PARETO}
+        groups = {"results": [columns.P_AT_1, columns.MRR]} if self.is_panel else groups
         # A metric that needs a truth which the environment does not give is left out.
         known = {name: [e for e in group if known_means(sweep.agents, e.metric)] for name, group in groups.items()}
         self.columns = {name: group for name, group in known.items() if group}
@@ -44,13 +46,22 @@ class Part:
         least, *_, most = sorted([len(runs) for runs in self.sweep.agents.values()] * 2)
         return f"{least} seed{'s' * (least > 1)}" if least == most else f"{least} to {most} seeds"
 
+    @property
+    def intervals(self) -> str:
+        return "95% intervals" + " over people" * self.is_panel
+
+    @property
+    def pairing(self) -> str:
+        return "person by person" if self.is_panel else "seed by seed"
+
     def caveats(self, label: str) -> list[str]:
         """What must stand beside an agent's numbers: the world's caveats, and those of scoring a saved agent."""
         agents = {self.sweep.label(key): each for key, each in self.description["agents"].items()}
         if not (agent := agents.get(label, {})).get("state"):
             return self.description["caveats"]
-        if self.is_replay:
-            saved = "IN-SAMPLE: learning is off, but the agent was trained on the ratings that score it."
+        if self.is_replay or self.is_panel:
+            scored = "choices" if self.is_panel else "ratings"
+            saved = f"IN-SAMPLE: learning is off, but the agent was trained on the {scored} that score it."
         elif agent.get("training_seed") in (None, *self.sweep.results[label]):
             saved = "Learning is off. The seed of its training is IN-SAMPLE: it repeats those visits and their noise."
         else:
@@ -83,22 +94,24 @@ class Part:
     @property
     def method(self) -> str:
         facts = [f"{self.options['trials']:,} trials", f"lists of {self.options['slate_size']}"]
-        if self.world:
+        if self.world and not (self.is_panel and self.options["click_model"] == "independent"):
             facts.append(f"{self.options['click_model']} clicks")
             facts.append("clicks may repeat" if self.options["repeat_clicks"] else "discovery: a click counts once")
         if self.setup.delay:
             facts.append(f"feedback {self.setup.delay:,} trials late")
         if self.setup.randomise:
             facts.append(f"{100 * self.setup.randomise:g}% of the agents' lists drawn at random")
-        return f"{', '.join(facts)}. Means over {self.seeds}, with 95% intervals (Student's t)."
+        return f"{', '.join(facts)}. Means over {self.seeds}, with {self.intervals} (Student's t)."
 
     @property
     def what_seeds_vary(self) -> str:
         if not self.world:
             return "Each seed is given to the environment's `reset` and to the agent."
+        if self.is_panel:
+            return "Seeds only reorder the same people, so intervals and tests take the people as the sample."
         visits = "Seeds vary the order of visits, the click model's draws and the agent, "
         if self.setup.vary_world:
-            return visits + "and the world too" + (", though not the table behind it." if self.setup.ratings else ".")
+            return visits + "and the world too" + (", though not the table behind it." if self.setup.table else ".")
         fixed = "ratings" if self.is_replay else "world, with its users and items"
         return visits + f"not the {fixed}: the intervals say nothing of other data."
 
@@ -133,13 +146,15 @@ class Part:
 
         (first, *rest), shown = self.sweep.agents, self.columns["results"]
         rows = [[label, *(cell(label, each) for each in shown)] for label in rest]
-        caption = f"{self.title}: each agent minus {first}, seed by seed. {self.method} A tie is a difference that is "
+        caption = (
+            f"{self.title}: each agent minus {first}, {self.pairing}. {self.method} A tie is a difference that is "
+        )
         caption = " ".join([caption + "not significant at 5% after Holm's correction.", *self.all_caveats])
         return Table([["agent", *(each.heading for each in shown)], *rows], caption) if rest else None
 
     def facts(self, taken: Sequence[str] = ()) -> dict[str, Any]:
         """Its options, as columns of a CSV file beside those that are `taken`."""
-        table = self.setup.ratings.title if self.setup.ratings else self.data
+        table = self.setup.table.title if self.setup.table else self.data
         facts = self.options | {name: self.description[name] for name in ("delay", "randomise", "vary_world")}
         facts = {"env": self.description["env"]} | facts | {"data": table} | self.sweep.setting.varied
         facts = {name: json.dumps(each) if isinstance(each, list | dict) else each for name, each in facts.items()}

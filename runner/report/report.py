@@ -7,6 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from mocrb.ratings import Ratings
 from mocrb.runner.csv_files import write_csv
 from mocrb.runner.report import across
 from mocrb.runner.report.clusters import cluster_users
@@ -40,7 +43,7 @@ class Report:
         """The tables for a terminal, each with the lines above it."""
         for part in self.parts:
             yield (
-                [f"{part.title}: means over {part.seeds}, with 95% intervals", *part.all_caveats],
+                [f"{part.title}: means over {part.seeds}, with {part.intervals}", *part.all_caveats],
                 part.table("results"),
             )
             yield from ((part.notes(e), part.table(e)) for e in ("objectives", "pareto") if e in part.columns)
@@ -62,9 +65,9 @@ class Report:
         sections = [*self._opening(), *self._across_settings()]
         clustered = set()
         for part in self.parts:
-            sections += [*self._tables(part), *self._figures(part)]
-            if part.is_replay and part.setup.ratings not in clustered:
-                clustered.add(part.setup.ratings)
+            sections += [*self._tables(part), *(self._people(part) if part.is_panel else self._figures(part))]
+            if part.is_replay and part.setup.table not in clustered:
+                clustered.add(part.setup.table)
                 sections += self._clusters(part)
             sections += self._provenance(part)
         write_text(self.out / "report.md", "\n\n".join(sections) + "\n")
@@ -112,10 +115,12 @@ class Report:
             where = f" in {' and in '.join(names)}" * (len(names) < len(self.parts))
             agents[tuned].append(plain(f"{label}{where} ({detail})"))
         if agents[True]:
+            others = dict.fromkeys(e.setup.for_tuning.world.name for e in self.parts if e.is_panel)
+            data = [*["the same data"] * (not all(e.is_panel for e in self.parts)), *(f"the panel {e}" for e in others)]
             yield (
                 f"Tuned with {budget} tries{' per setting' * bool(self.varied)} on seeds "
                 f"{' and '.join(map(str, TUNING_SEEDS))}: {'; '.join(agents[True])}. "
-                "Those seeds are not reported. Tuning used the same data."
+                f"Those seeds are not reported. Tuning used {plain(', and '.join(data))}."
             )
         if agents[False]:
             yield f"Not tuned: {'; '.join(agents[False])}."
@@ -144,7 +149,7 @@ class Report:
         yield f"## {plain(part.title)}" if self.varied else "## Results"
         yield from (f"**{plain(each)}**" for each in part.all_caveats if self.varied)
         yield f"{part.method} {part.what_seeds_vary}"
-        if part.world:
+        if part.world and part.world.oracles:
             yield (
                 "The last two rows know the ground truth. `best possible` shows each user the list with the most "
                 "expected clicks. `best common list` has one order of the items for all users."
@@ -153,7 +158,7 @@ class Report:
             yield from (*part.notes(name), self._table(part.sweep.folder, name, part.table(name)))
         if table := part.table_of_differences():
             yield "### Paired differences"
-            yield f"Each agent minus {plain(next(iter(part.sweep.agents)))}, seed by seed."
+            yield f"Each agent minus {plain(next(iter(part.sweep.agents)))}, {part.pairing}."
             yield self._table(part.sweep.folder, "differences", table)
 
     def _figures(self, part: Part) -> Iterable[str]:
@@ -191,10 +196,37 @@ class Report:
             )
             yield self._image(folder / "trade-offs", "What each agent trades off")
 
+    def _people(self, part: Part) -> Iterable[str]:
+        from mocrb.runner.report import figures
+
+        folder, agents, note = part.sweep.folder, part.sweep.agents, _note(part.setup.nature)
+        people = {label: [run.people for run in runs.values() if run.people] for label, runs in agents.items()}
+        yield "### Figures"
+        yield (
+            f"On {plain(part.data)}. P@1 against the tasks that the agent has seen of a person, with 95% intervals "
+            "over people. A person's later tasks also come later in the run, when more is known of everyone."
+        )
+        figures.plot_tasks_seen(folder / "tasks-seen", self.style, people, f"P@1{note}")
+        yield self._image(folder / "tasks-seen", "P@1 against the tasks seen of a person")
+        yield "P@1 over the run. These bands are over seeds, so they show only what the order of the people does."
+        figures.plot_curves(folder / "p-at-1", self.style, agents, "p_at_1", f"P@1 so far{note}")
+        yield self._image(folder / "p-at-1", "P@1 over trials")
+        personal = [e for e, runs in people.items() if runs[0].weights.size and np.ptp(runs[0].weights, axis=0).any()]
+        if personal:
+            best = max(personal, key=known_means(agents, "p_at_1").__getitem__)
+            yield (
+                f"How the people differ, by {plain(best)}, the best agent that learns their weights. A weight "
+                "is the utility of an attribute's whole range, at the end of the first seed. A box holds half of the "
+                "people, and its whiskers nine tenths. Estimates from few tasks differ less than the people do."
+            )
+            weights, names = people[best][0].weights[people[best][0].tasks > 0], part.world.problem.objectives
+            figures.plot_weights(folder / "weights", self.style, weights, names, f"learned weight{note}")
+            yield self._image(folder / "weights", "The spread of each learned weight")
+
     def _clusters(self, part: Part) -> Iterable[str]:
         from mocrb.runner.report import figures
 
-        if (ratings := part.setup.ratings) is None or len(objectives := ratings.objectives) < 2:
+        if not isinstance(ratings := part.setup.table, Ratings) or len(objectives := ratings.objectives) < 2:
             return
         clusters, folder = cluster_users(ratings), part.sweep.folder
         figures.plot_clusters(folder / "clusters", self.style, clusters, objectives, _note(part.setup.nature))

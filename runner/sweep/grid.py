@@ -8,11 +8,20 @@ from typing import Any
 import numpy as np
 
 from mocrb import ENV_IDS, InputError
+from mocrb.envs.worlds.options import Reader
 from mocrb.limits import require_at_most
-from mocrb.ratings import Ratings, load_ratings
-from mocrb.ratings.reading.options import TableOptions
+from mocrb.ratings import Panel, Ratings
 from mocrb.runner.provenance import as_stored
-from mocrb.runner.setup import RunOptions, Setup, among, can_vary, find_world, world_options
+from mocrb.runner.setup import (
+    RunOptions,
+    Setup,
+    among,
+    can_vary,
+    find_world,
+    load_table,
+    reading_options,
+    world_options,
+)
 from mocrb.runner.sweep.agent_spec import AgentSpec
 
 MAX_SETTINGS = 1_000
@@ -35,11 +44,11 @@ class Setting:
 
 def expand(options: Mapping[str, Any], agents: Sequence[AgentSpec], say: Callable[..., None]) -> list[Setting]:
     """Every environment is made here, so that a mistake in the last setting is met before the first run."""
-    envs, table = _values("env", options.get("env", ENV_IDS[0])), among(options, TableOptions)
+    envs = _values("env", options.get("env", ENV_IDS[0]))
     if len(envs) > 1 and not all(isinstance(each, str) for each in envs):
         raise InputError("several environments must be given by their ids: register yours with gymnasium.register")
     worlds = [find_world(each)[0] for each in envs]
-    known = among(options, RunOptions, *world_options().values())
+    known, table = among(options, RunOptions, *world_options().values()), among(options, *reading_options())
     axes = {name: _values(name, each) for name, each in known.items()}
     if unknown := options.keys() - {"env", "env_options", "vary_world", *axes, *table}:
         raise InputError(f"there is no option {min(unknown)!r}; those of your own environment go in env_options")
@@ -51,13 +60,13 @@ def expand(options: Mapping[str, Any], agents: Sequence[AgentSpec], say: Callabl
     combinations = list(itertools.islice(_combinations(envs, worlds, given, own), MAX_SETTINGS + 1))
     require_at_most(len(combinations), MAX_SETTINGS, "or more settings")
 
-    tables: dict[int, Ratings] = {}
+    tables: dict[tuple[int, Any], Ratings | Panel] = {}
     said: set[str] = set()
 
-    def load_once(source: Any, **reading: Any) -> Ratings:
-        if id(source) not in tables:
-            tables[id(source)] = load_ratings(source, **reading)
-        return tables[id(source)]
+    def load_once(reader: Reader, source: Any, reading: Mapping[str, Any]) -> Ratings | Panel:
+        if (key := (id(source), reader.load)) not in tables:
+            tables[key] = load_table(reader, source, reading)
+        return tables[key]
 
     def say_once(*lines: str) -> None:
         if any(new := [line for line in lines if line not in said]):
@@ -71,7 +80,7 @@ def expand(options: Mapping[str, Any], agents: Sequence[AgentSpec], say: Callabl
             nested | {"env_options": {n: chosen[n] for n in own if n in chosen}}, agents, say_once, load_once
         )
         settings.append(Setting(setup, {name: chosen[name] for name in varied if name in chosen}))
-    names = _names_of_tables(axes.get("data", []), tables)
+    names = _names_of_tables(axes.get("data", []), {source: each for (source, _), each in tables.items()})
     for each in settings:
         if "data" in each.varied:
             each.varied["data"] = names[id(each.varied["data"])]
@@ -94,7 +103,7 @@ def _combinations(envs: Sequence[Any], worlds: Sequence[Any], given: Axes, own: 
             return name != "vary_world"
         if name == "vary_world":
             return can_vary(world)
-        reading = [TableOptions] * world.reads_ratings
+        reading = [world.reader.options] if world.reader else []
         return name not in own and name in among(given, world, RunOptions, *reading)
 
     for env, world in zip(envs, worlds, strict=True):
@@ -103,7 +112,7 @@ def _combinations(envs: Sequence[Any], worlds: Sequence[Any], given: Axes, own: 
             yield {"env": env} | dict(zip(names, values, strict=True))
 
 
-def _names_of_tables(sources: Sequence[Any], tables: Mapping[int, Ratings]) -> dict[int, str]:
+def _names_of_tables(sources: Sequence[Any], tables: Mapping[int, Ratings | Panel]) -> dict[int, str]:
     """By the id of each source. Tables of one name are numbered."""
     names = [tables[id(each)].name if id(each) in tables else str(each) for each in sources]
     return {

@@ -16,7 +16,7 @@ from mocrb.runner.run_folder import file_name
 from mocrb.runner.sweep.job import Live
 from mocrb.runner.sweep.references import REFERENCES
 from mocrb.runner.sweep.result import Sweep
-from mocrb.runner.tensorboard_log import AT_A_GLANCE, GLANCE, EventFile
+from mocrb.runner.tensorboard_log import GLANCE, EventFile, at_a_glance
 from mocrb.storage import read_json, write_json
 from mocrb.text import printable
 
@@ -58,7 +58,7 @@ class Overview:
         for name in first.curves:
             values = np.array([run.curves[name] for run in runs.values()])
             mean, half = values.mean(axis=0), np.nan_to_num(margin(values))
-            if name in AT_A_GLANCE:
+            if name in at_a_glance(sweep.description):
                 curves |= dict(zip(_band(sweep, name), (mean, mean - half, mean + half), strict=True))
                 new = (seed for seed in runs if seed not in seeds.get(key, ()))
                 curves |= {_tag(f"seed {seed}", sweep, name): runs[seed].curves[name] for seed in new}
@@ -80,7 +80,7 @@ class Overview:
         if label in REFERENCES:
             return None
         place = f"{self.names[label]}, seed {seed}", *[sweep.folder.name] * bool(sweep.setting.name)
-        tags = {name: _tag(GLANCE, sweep, name) for name in AT_A_GLANCE}
+        tags = {name: _tag(GLANCE, sweep, name) for name in at_a_glance(sweep.description)}
         return Live(self.folder / _RUNNING_FOLDER / ", ".join(place), tags)
 
     def close(self) -> None:
@@ -131,7 +131,9 @@ def _bands(sweeps: Sequence[Sweep]) -> Any:
     for sweep in sweeps:
         title = ": ".join(filter(None, [sweep.description["data"], sweep.setting.name]))
         category = layout.category.add(title=printable(title))
-        for name in AT_A_GLANCE if sweep.setting.setup.has_truth else ["ctr"]:
-            category.chart.add(title=f"{name}, with its 95% interval").margin.series.add(**_band(sweep, name)._asdict())
+        for name in at_a_glance(sweep.description) if sweep.setting.setup.has_truth else ["ctr"]:
+            category.chart.add(title=f"{name}, with its 95% interval over seeds").margin.series.add(
+                **_band(sweep, name)._asdict()
+            )
     tensor, about = make_tensor_proto(layout.SerializeToString()), metadata.create_summary_metadata()
     return Summary(value=[Summary.Value(tag=metadata.CONFIG_SUMMARY_TAG, tensor=tensor, metadata=about)])

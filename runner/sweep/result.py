@@ -6,7 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from mocrb.envs import World
 from mocrb.runner.measures import WINDOW, metrics, regret_curve
+from mocrb.runner.people import People
 from mocrb.runner.provenance import Description
 from mocrb.runner.record import Record
 from mocrb.runner.sweep.grid import Setting
@@ -20,15 +22,19 @@ class Result:
     points: np.ndarray
     curves: dict[str, np.ndarray]  # at `points`
     trade_offs: np.ndarray  # (I, I) the mean rewards shown, in the second half, to users who care most about the row's
+    people: People | None = None  # where the world replays a panel
 
     @classmethod
-    def of(cls, record: Record, settings: dict[str, Any]) -> Self:
+    def of(cls, record: Record, settings: dict[str, Any], world: World | None = None) -> Self:
         points = record.points
         totals = np.array([record.clicks.mean(axis=1).cumsum()[points - 1], points])
         lately = totals - np.pad(totals, ((0, 0), (WINDOW, 0)))[:, :-WINDOW]
         curves = {"ctr": totals[0] / points, "regret": regret_curve(record)[points - 1]}
         curves |= {"window_ctr": lately[0] / lately[1], "cosine": record.cosines}
-        return cls(settings, metrics(record), points, curves, _trade_offs(record))
+        people = People.of(record, world.problem.n_users) if world and world.replays_people else None
+        if people:  # whose CTR and regret say nothing
+            curves = {"p_at_1": record.clicks[:, 0].cumsum()[points - 1] / points}
+        return cls(settings, metrics(record), points, curves, _trade_offs(record), people)
 
 
 Runs = dict[int, Result]  # of one agent, by seed

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
+from mocrb.envs import World
 from mocrb.runner.provenance import Description
 from mocrb.runner.sweep.agent_spec import REFERENCE_SPECS, AgentSpec
 from mocrb.runner.sweep.grid import Setting
@@ -36,7 +37,7 @@ def sweep(
             searches = [Search(each.setting.setup, spec, each.tuning) for each in folders for spec in specs]
             tuned = tune(searches, budget, workers, progress)
             chosen = [(each, spec) for (each, _), spec in zip(chosen, tuned, strict=True)]
-        chosen += [(each, spec) for each in sweeps for spec in REFERENCE_SPECS * each.setting.setup.has_truth]
+        chosen += [(each, spec) for each in sweeps for spec in _oracles(each.setting.setup.world)]
         jobs = [  # a seed at a time, so that every curve is there early
             Job(each.setting.setup, spec, seed, overview.live(each, each.label(spec.key), seed))
             for seed in range(n_seeds)
@@ -49,13 +50,17 @@ def sweep(
                 folder.store(job, outcome, each.description)
                 if not isinstance(outcome, Failure):
                     label = each.label(job.spec.key)
-                    each.results[label][job.seed] = Result.of(outcome, job.spec.all_settings)
+                    each.results[label][job.seed] = Result.of(outcome, job.spec.all_settings, job.setup.world)
                     overview.show(each, label)
                 show(done)
 
     for setup, (each, folder) in places.items():
         _conclude(each, folder, [job for job in jobs if job.setup is setup])
     return sweeps
+
+
+def _oracles(world: World | None) -> list[AgentSpec]:
+    return [each for each in REFERENCE_SPECS if world and each.key in world.oracles]
 
 
 def _keys(description: Description) -> list[str]:
@@ -66,8 +71,10 @@ def _open(folder: SweepFolder, description: Description) -> Sweep:
     folder.note(description)
     opened = Sweep(folder.setting, folder.path, description)
     for key in _keys(description):
-        finished = folder.finished(key)
-        opened.results[opened.label(key)] = {seed: Result.of(record, settings) for seed, record, settings in finished}
+        finished, world = folder.finished(key), folder.setting.setup.world
+        opened.results[opened.label(key)] = {
+            seed: Result.of(record, settings, world) for seed, record, settings in finished
+        }
     return opened
 
 

@@ -1,4 +1,4 @@
-"""The same Optuna budget for each agent, on seeds that are never reported."""
+"""The same Optuna budget for each agent, on seeds that are never reported, and for a panel on other people."""
 
 import dataclasses
 import math
@@ -49,7 +49,7 @@ class Search:
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         free = [each for each in spec.fields if each.metadata.get("search") and each.name not in spec.settings]
         self.space = {each.name: _distribution(each) for each in free}
-        self.setup, self.spec = setup, spec
+        self.setup, self.spec = setup.for_tuning, spec
         self.path, self.tried = _path(spec.key, folder), _tried(spec.key, folder)
         self.study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=0))
         self.defaults = {each.name: each.default for each in free}
@@ -79,7 +79,7 @@ class Search:
 
 
 def tune(searches: Sequence[Search], budget: int, workers: Workers, progress: bool = False) -> list[AgentSpec]:
-    """Each search's agent with the best of `budget` settings, by expected CTR. Chosen settings stay fixed."""
+    """Each search's agent with the best of `budget` settings, by the world's headline. Chosen settings stay fixed."""
     with progress_bar("tuning", budget, progress) as show:
         for number in range(budget):
             asked = {search: search.ask(number) for search in searches if search.space}
@@ -88,7 +88,7 @@ def tune(searches: Sequence[Search], budget: int, workers: Workers, progress: bo
             scores = defaultdict(list)
             with workers.map(jobs) as outcomes:
                 for job, outcome in outcomes:
-                    score = math.nan if isinstance(outcome, Failure) else _score(metrics(outcome))
+                    score = math.nan if isinstance(outcome, Failure) else _score(metrics(outcome), job.setup)
                     scores[job.setup, job.spec.key].append(score)
             for search in new:
                 ctr = math.fsum(scores[search.setup, search.spec.key]) / len(TUNING_SEEDS)
@@ -100,8 +100,10 @@ def tune(searches: Sequence[Search], budget: int, workers: Workers, progress: bo
     return [search.best() for search in searches]
 
 
-def _score(measured: dict[str, float]) -> float:
-    """Someone's own environment gives no expected CTR."""
+def _score(measured: dict[str, float], setup: Setup) -> float:
+    """For CTR, its expectation has less noise, but someone's own environment does not give that."""
+    if setup.world and setup.world.headline != "ctr":
+        return measured[setup.world.headline]
     return measured["ctr" if math.isnan(measured["expected_ctr"]) else "expected_ctr"]
 
 

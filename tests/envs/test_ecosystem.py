@@ -8,7 +8,7 @@ import pytest
 import torch
 from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AutoresetMode
-from helpers import LINEAR_ID, SMALL_WORLDS, TRADEOFF_ID, random_problem, small_env, twins_env
+from helpers import CHOICE_ID, LINEAR_ID, SMALL_WORLDS, TRADEOFF_ID, random_problem, small_env, twins_env
 from scipy.stats import chisquare
 from stable_baselines3 import A2C, PPO, SAC
 from stable_baselines3.common.env_checker import check_env
@@ -19,11 +19,14 @@ from mocrb import ENV_IDS, InputError
 from mocrb.agents import make_agent
 from mocrb.agents.neural.plackett_luce import NO_CHOICE, log_probabilities
 from mocrb.envs import FlatUserObservation, QueryAction, ScoreAction
+from mocrb.ratings.sources.simulated_panel import simulate_panel
 from mocrb.runner import metrics, run
 from mocrb.runner.sb3 import RankingMetricsCallback
 
 
 def options_for(env_id):
+    if env_id == CHOICE_ID:
+        return {"data": simulate_panel(n_users=9, n_tasks=5, n_alternatives=30), "slate_size": 4, "trials": 7}
     own = SMALL_WORLDS[env_id] | ({"drift": "slow", "preferences": "stated"} if env_id == TRADEOFF_ID else {})
     return own | {"slate_size": 4, "trials": 7, "repeat_clicks": False, "click_model": "position", "arrivals": "skewed"}
 

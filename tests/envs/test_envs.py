@@ -8,13 +8,14 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
-from helpers import LINEAR_ID, RATINGS_ID, SMALL, as_frame, small_env, twins_env
+from helpers import CHOICE_ID, LINEAR_ID, RATINGS_ID, SMALL, TRADEOFF_ID, as_frame, small_env, twins_env
 from scipy.special import expit
 from scipy.stats import chisquare
 
 from mocrb import ENV_IDS, InputError
 
 each_env = pytest.mark.parametrize("env_id", ENV_IDS)
+each_with_random_visits = pytest.mark.parametrize("env_id", [RATINGS_ID, LINEAR_ID, TRADEOFF_ID])
 
 
 def steps(env, n, seed=0, action_seed=0):
@@ -23,7 +24,7 @@ def steps(env, n, seed=0, action_seed=0):
     return [env.step(env.action_space.sample()) for _ in range(n)]
 
 
-@each_env
+@each_with_random_visits
 @pytest.mark.parametrize("options", [{}, {"observation": "compact", "repeat_clicks": False, "click_model": "cascade"}])
 def test_gymnasiums_checker_has_no_warning(env_id, options):
     with warnings.catch_warnings(action="error"):
@@ -42,7 +43,7 @@ def test_sb3s_checker_passes(env_id):
     assert type(steps(env, 1)[0][1]) is float
 
 
-@each_env
+@each_with_random_visits
 def test_a_seed_decides_the_episode_and_a_pickle_continues_it(env_id):
     env = small_env(env_id, click_model="position", repeat_clicks=False)
     assert data_equivalence(steps(env, 50), steps(env, 50), exact=True)
@@ -50,7 +51,7 @@ def test_a_seed_decides_the_episode_and_a_pickle_continues_it(env_id):
     assert data_equivalence(*([each.step(a) for a in actions] for each in (env, copy)), exact=True)
 
 
-@each_env
+@each_with_random_visits
 def test_users_are_uniform_and_depend_on_the_seed_alone(env_id):
     def users(seed, action_seed, **options):
         env = small_env(env_id, observation="compact", **options)
@@ -60,7 +61,7 @@ def test_users_are_uniform_and_depend_on_the_seed_alone(env_id):
     assert chisquare(np.bincount(users(0, 0))).pvalue > 1e-3
 
 
-@each_env
+@each_with_random_visits
 def test_skewed_arrivals_follow_zipfs_law(env_id):
     env = small_env(env_id, observation="compact", arrivals="skewed", arrival_skew=1.5)
     shares = np.arange(1, env.unwrapped.problem.n_users + 1) ** -1.5
@@ -80,7 +81,7 @@ def test_the_docstring_names_every_option(env_id):
     assert [name for name in vars(env.options) if f"`{name}`" not in env.__doc__] == []
 
 
-@each_env
+@each_with_random_visits
 def test_contexts_are_the_users_part_then_the_items(env_id):
     env = small_env(env_id)
     obs, problem = env.reset(seed=0)[0], env.unwrapped.problem
@@ -167,7 +168,7 @@ def test_under_discovery_the_clicks_left_to_find_are_those_of_the_available_item
 
 @each_env
 def test_later_steps_leave_what_a_step_returned(env_id):
-    env = small_env(env_id, repeat_clicks=False)
+    env = small_env(env_id, repeat_clicks=env_id == CHOICE_ID)
     before = pickle.dumps(kept := steps(env, 20))
     steps(env, 20, seed=1)
     assert data_equivalence(kept, pickle.loads(before), exact=True)

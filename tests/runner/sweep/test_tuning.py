@@ -9,6 +9,7 @@ from scipy import stats
 from mocrb.agents import make_agent
 from mocrb.runner import load_record, metrics, run
 from mocrb.runner.cli import train
+from mocrb.runner.setup import Setup
 from mocrb.runner.sweep.agent_spec import AgentSpec
 from mocrb.runner.sweep.tuning import Search
 
@@ -65,7 +66,7 @@ def own_agent(folder, setting, first_line="first = 0"):
 @pytest.mark.parametrize("default", [0, 1000, None])
 def test_a_default_outside_the_range_is_tried_first_and_leaves_the_range_log_uniform(default, tmp_path):
     spec = AgentSpec.parse(own_agent(tmp_path, f"option({default}, low=0, search=(0.01, 3), kind=float)"))
-    search, tried = Search(None, spec, tmp_path), []
+    search, tried = Search(Setup(small_env()), spec, tmp_path), []
     for number in range(201):
         tried.append(search.ask(number)["bonus"])
         search.tell(None)  # with no score to follow, it draws at random
