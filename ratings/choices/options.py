@@ -12,10 +12,6 @@ class PanelOptions(ColumnOptions):
     chosen_column: str | None = option(None, "the column that marks or names the chosen alternative", kind=str)
     available_column: str | None = option(None, "the column that marks the alternatives on offer", kind=str)
     attributes: tuple[str, ...] | None = option(None, "the columns that describe alternatives", kind=str, many=True)
-    categories: tuple[str, ...] | None = option(None, "the attributes whose numbers are codes", kind=str, many=True)
-    alternatives: tuple[str, ...] | None = option(
-        None,
-        "with a row per task, the labels in the columns' names, in the order that choices count",
-        kind=str,
-        many=True,
-    )
+    categories: tuple[str, ...] | None = option(None, "columns to read as categories", kind=str, many=True)
+    alternatives: tuple[str, ...] | None = option(None, "in wide form, each LABEL or LABEL=CHOICE", kind=str, many=True)
+    no_choice: tuple[str, ...] | None = option(None, "in wide form, the choices that mean 'none'", kind=str, many=True)

@@ -16,6 +16,7 @@ from mocrb.ratings.reading.header import name_and_kind
 MISSING = {"", "n/a", "na", "#n/a", "n.a.", "nan", "null", "none", "unknown", "-", "--", "?", "\\n", "\N{EN DASH}", "—"}
 # As programs write them, letter case included: Na, Nan and Unknown may be names.
 NO_ID = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None", "\\N", "-", "--", "?")
+_FLAGS = dict.fromkeys(("true", "yes", "t", "y"), 1.0) | dict.fromkeys(("false", "no", "f", "n"), 0.0)
 
 
 def as_text(value: Any) -> str:
@@ -105,6 +106,12 @@ class Column:
     def numbers(self) -> np.ndarray:
         """(rows,) float64; NaN where a cell is not a finite number."""
         return as_numbers(self.texts)[self.codes]
+
+    @cached_property
+    def flags(self) -> np.ndarray:
+        """(rows,) 1.0 for 1, true or yes, 0.0 for 0, false or no, and NaN for any other cell."""
+        words = self.texts.str.lower().map(_FLAGS).to_numpy(float)[self.codes]
+        return np.where(np.isin(self.numbers, (0, 1)), self.numbers, words)
 
 
 def fixed_for(values: np.ndarray, owners: dict[str, Column]) -> str | None:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -61,9 +61,11 @@ class TextTable:
             raise InputError(f"{name} has two columns called {twice[0]!r}; rename one")
         return table.at(~np.all(blank, axis=0))
 
-    def at(self, rows: np.ndarray) -> TextTable:
+    def at(self, rows: np.ndarray) -> Self:
         """`rows` is a mask."""
-        return self if rows.all() else TextTable(self.name, [each.at(rows) for each in self.columns], self.rows[rows])
+        if rows.all():
+            return self
+        return replace(self, columns=[each.at(rows) for each in self.columns], rows=self.rows[rows])
 
     def find(self, name: str) -> Column | None:
         """A nested field answers to its path, and to its own name if no other column has it."""

@@ -10,6 +10,7 @@ import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
+import rdata
 import scipy.sparse
 from helpers import RATINGS_ID, SMALL, as_frame
 from hypothesis import given
@@ -20,7 +21,7 @@ from mocrb.ratings import load_ratings
 from mocrb.ratings.features import embedding
 from mocrb.ratings.features.contexts import STATISTIC_NAMES, statistics
 from mocrb.ratings.features.dataset import prepare
-from mocrb.ratings.sources import tripadvisor
+from mocrb.ratings.sources import published_panels, tripadvisor
 from mocrb.ratings.sources.aliases import merge_aliases
 from mocrb.ratings.split import split_ratings
 
@@ -87,6 +88,17 @@ def test_the_data_folder_comes_first_and_is_checked(mirror, monkeypatch):
     (mirror[0] / "TA_tr_2.npz").write_bytes(b"damaged")
     with pytest.raises(InputError, match=r"TA_tr_2\.npz is damaged"):
         tripadvisor.load_tripadvisor()
+
+
+def test_a_panel_is_downloaded_and_checked_before_it_is_read(mirror, monkeypatch, tmp_path):
+    table = {"id": 7.0, "choice": [0.0, 0, 1, 0], "price": [4.0, 3, 2, 1], "feat": 0.0, "brand": [*"dcba"]}
+    rdata.write_rda(served := mirror[0] / "yogurt.rda", {"yogurt": pd.DataFrame(table)})
+    monkeypatch.setattr(published_panels, "URL", tripadvisor.URL)
+    with pytest.raises(InputError, match=rf"yogurt.rda \(wrong checksum\). Put it from .* {tmp_path}/cache/choices"):
+        published_panels.load_published("yogurt")
+    source = published_panels.PANELS["yogurt"]._replace(checksum=hashlib.sha256(served.read_bytes()).hexdigest())
+    monkeypatch.setitem(published_panels.PANELS, "yogurt", source)
+    assert published_panels.load_published("yogurt").chosen.tolist() == [False, True, False, False]
 
 
 def test_aliases_need_three_reviews_and_half_the_smaller_account():
