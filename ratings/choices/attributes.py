@@ -58,10 +58,16 @@ class Alternatives:
         """The attributes' values, and why each other column is none."""
         table, options = self.table, self.options
         listed, categories = ([*map(table.column, names or ())] for names in (options.attributes, options.categories))
-        free = table.without(used + paths(table, options.ignore_columns))
-        others = (each for each in free if each not in listed + categories)
-        reasons = {each.path: why for each in others if (why := "not listed" if listed else self._why_left_out(each))}
-        if not (columns := [each for each in free if each.path not in reasons]):
+        columns, reasons = list[Column](), {}
+        for column in table.without(used + paths(table, options.ignore_columns)):
+            if column not in listed + categories and (why := "not listed" if listed else self._why_left_out(column)):
+                reasons[column.path] = why
+            elif len(columns) < MAX_OBJECTIVES:
+                columns.append(column)
+            else:
+                cause = f"the columns from {column.path!r} on are past the limit of {MAX_OBJECTIVES} attributes"
+                raise InputError(f"{table.name}: {cause}; list those to keep with {hint('attributes')}")
+        if not columns:
             raise InputError(f"{table.name} has no attribute that differs within a task among {table.names}")
         return self._encode(columns, categories), reasons
 
@@ -75,9 +81,9 @@ class Alternatives:
             return "an id"
         if "rank" in column.words or self.tasks.max() + 1 < MIN_TASKS or not _has_places(column):
             return None
-        # Under any other name, a place shows by counting each task's rows, or the table's.
+        # Under any other name, a place shows by counting each task's rows, or by growing through the table.
         numbers = column.numbers if np.isfinite(column.numbers).all() else column.texts.rank().to_numpy()[column.codes]
-        steps = self._steps(numbers), np.diff(numbers)
+        steps = self._steps(numbers), np.sign(np.diff(numbers))
         return PLACE if any(np.unique(each).tolist() in ([1], [-1]) for each in steps) else None
 
     def _encode(self, columns: list[Column], categories: list[Column]) -> dict[str, np.ndarray]:
@@ -85,7 +91,7 @@ class Alternatives:
         levels = {each: _levels(each) for each in columns if each in categories or _has_words(each)}
         widths = {each: len(levels[each][1]) if each in levels else 1 for each in columns}
         if (width := sum(widths.values())) > MAX_OBJECTIVES:
-            widest = max(reversed(columns), key=widths.__getitem__)
+            widest = max(columns, key=widths.__getitem__)
             cause = f"{width:,} attributes is past the limit of {MAX_OBJECTIVES}, and {widest.path!r} makes"
             advice = f"{_ignore(widest)}, or list those to keep with {hint('attributes')}"
             raise InputError(f"{self.table.name}: {cause} {widths[widest]:,} of them; {advice}")
@@ -161,8 +167,9 @@ def _has_words(column: Column) -> bool:
 
 
 def _levels(column: Column) -> tuple[np.ndarray, pd.Index]:
-    """Each row's place among the sorted values of a category. Letter case makes no other value."""
-    used, codes = np.unique(column.codes, return_inverse=True)
-    texts = column.texts[used].sort_values()
-    places, values = pd.factorize(texts.groupby(texts.str.casefold()).transform("first").sort_index(), sort=True)
+    """Each row's place among the sorted values of a category. `SONY` and `Sony.` go by their commonest spelling."""
+    used, codes, counts = np.unique(column.codes, return_inverse=True, return_counts=True)
+    texts = column.texts[used].iloc[np.lexsort((column.texts[used], -counts))]
+    commonest = texts.groupby(texts.str.normalize("NFKC").str.casefold().str.rstrip(".")).transform("first")
+    places, values = pd.factorize(commonest.sort_index(), sort=True)
     return places[codes], values

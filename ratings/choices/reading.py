@@ -82,7 +82,7 @@ def _paths_of(columns: Iterable[Column | None]) -> list[str]:
 
 def _ids(table: TextTable, role: str, options: PanelOptions) -> Column | None:
     if (column := find_role(table, role, options)) and (nameless := column.among(NO_ID)).any():
-        raise table.error(nameless, column, f"is no {role}'s id; fill it in on every row")
+        raise table.error(nameless, column, f"is no {role}'s id; fill it in, or remove the row")
     return column and table.ids(column.path)
 
 

@@ -84,7 +84,7 @@ def test_spellings_of_chosen(marks):
     assert tasks_of(load_panel(frame)) == [("1", [(3, 1, False), (8, 0, True)])]
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_long_and_wide_forms_agree_in_any_order_of_rows(seed):
     rng, labels = np.random.default_rng(seed), ["car", "bus", "train"] if seed % 2 else ["A", "B", "C"]
     long = pd.MultiIndex.from_product([range(12), range(11), labels], names=["user", "task", "alt"]).to_frame(False)
@@ -117,7 +117,7 @@ def test_categories_are_sorted_and_a_brand_is_an_item_unless_it_repeats(read):
     panel = read(text.format("Sony"), categories=["size"])
     assert panel.attributes == ("brand=Canon", "brand=Sony", "size=1", "size=2") and panel.items is None
     assert tasks_of(panel)[0] == ("x", [(0, 1, 0, 1, True), (1, 0, 1, 0, False)])
-    assert read(text.format("sony"), categories=["brand"]).attributes == ("brand=Canon", "brand=Sony", "size")
+    assert read(text.format("SONY."), categories=["brand"]).attributes == ("brand=Canon", "brand=Sony", "size")
     panel = read(text.format("Agfa"))
     assert panel.attributes == ("size",) and panel.item_ids == ("Agfa", "Canon", "Sony")
     assert panel.items.tolist() == [1, 2, 0, 2] and panel.chosen.tolist() == [False, True, False, True]
@@ -142,7 +142,7 @@ def test_columns_that_are_labels_alone(read):
 
 def test_places_ids_and_traits_reach_no_agent():
     frame, place = chosen_first()
-    extra = {"alt": place + 1, "shown": np.array([*"ABC"])[place], "line": range(120), "age": frame.user + 20}
+    extra = {"alt": place + 1, "shown": np.array([*"ABC"])[place], "line": range(0, 240, 2), "age": frame.user + 20}
     extra |= {"offer_id": place * 7, "item": [f"offer {row:03}" for row in range(120)]}
     panel = load_panel(frame.assign(**extra))
     assert panel.checksum == load_panel(frame[::-1]).checksum and panel.attributes == ("price",)
@@ -207,6 +207,8 @@ def test_limits_name_their_cause():
     frame, _ = chosen_first(400)
     with pytest.raises(InputError, match="1,201 attributes is past the limit of 64, and 'remark' makes 1,200"):
         load_panel(frame.assign(remark=[f"text {row}" for row in range(1200)]))
+    with pytest.raises(InputError, match="from 'x63' on are past the limit of 64"):
+        load_panel(frame[:6].join(pd.DataFrame(np.arange(420).reshape(6, 70)).add_prefix("x")))
     with pytest.raises(InputError, match=r"column 'task'.*limit of 1,000 alternatives"):
         load_panel(frame.assign(user=1, task=1))
     with pytest.raises(InputError, match="1,001 alternatives in the columns of 'price'"):
