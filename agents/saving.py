@@ -15,7 +15,7 @@ from mocrb.storage import Arrays, nest, read_arrays, unnest, write_arrays
 # In a run's folder: the finished agent, and the latest one of a run that has not finished.
 AGENT_FILE, CHECKPOINT_FILE = "agent.npz", "checkpoint.npz"
 _LABELS: tuple[str, ...] = ("user_ids", "item_ids", "history_item_ids", "objectives", "slate_size", "context_width")
-_LABELS += ("is_choice", "lasting_items")
+_LABELS += ("is_choice", "lasting_items", "ranges")
 _CATALOGUE = ("ranker", "owed", "removed", "page_keys", "page_lengths", "pages")
 
 

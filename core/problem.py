@@ -14,7 +14,7 @@ from mocrb.limits import MAX_OBJECTIVES, MAX_PAIRS, MAX_ROWS, MAX_SLATE_SIZE, re
 Observation = Mapping[str, Any]
 
 CLIP = 3.0  # standard deviations
-FEW_ITEMS = 20
+FEW_ITEMS, ITEM_ATTRIBUTE = 20, "item="
 
 
 def as_id(value: Any) -> str:
@@ -24,7 +24,7 @@ def as_id(value: Any) -> str:
 
 def item_attributes(item_ids: Sequence[str]) -> tuple[str, ...]:
     """In a choice among few items, such as brands, to be each of them is an attribute that users weigh. Its names."""
-    return tuple(f"item={each}" for each in item_ids) if len(item_ids) <= FEW_ITEMS else ()
+    return tuple(ITEM_ATTRIBUTE + each for each in item_ids) if len(item_ids) <= FEW_ITEMS else ()
 
 
 def _numbers(name: str, values: Any, shape: tuple[int, ...], kinds: str = "biuf") -> np.ndarray:
@@ -151,6 +151,7 @@ class Problem:
     :param is_choice: whether each visit is a choice among the available items, whose `contexts` (A, I, 1) are their
         rewards at that visit, such as today's price.
     :param lasting_items: False if an item's index is only its place in one visit, and says nothing of the next.
+    :param ranges: in a choice problem, each objective's values at the rewards 0 and 1, in its own unit.
     :raises InputError: for a repeated name, a wrong shape, a number that is not finite, or a size past the limits.
     """
 
@@ -167,6 +168,7 @@ class Problem:
     item_scaling: Scaling | None = None
     is_choice: bool = False
     lasting_items: bool = True
+    ranges: tuple[tuple[float, float], ...] = ()
 
     def __post_init__(self) -> None:
         for name in ("user_ids", "item_ids", "objectives"):
@@ -188,6 +190,9 @@ class Problem:
             raise InputError(f"slate_size must be from 1 to the {self.n_items} items, not {self.slate_size}")
         if self.is_choice and (self.context_width != 1 or self.item_context is not None):
             raise InputError("a problem with is_choice has a context_width of 1, and no item_context")
+        if len(self.ranges):
+            ranges = _numbers("ranges", self.ranges, (self.n_objectives, 2)).tolist()
+            object.__setattr__(self, "ranges", tuple(map(tuple, ranges)))
         self._require_context("item", self.n_items, self.item_context_width)
         self._require_context("user", self.n_users, self.user_context_width)
         if self.history.aspects.shape[1] != self.n_objectives:

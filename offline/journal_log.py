@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mocrb import InputError
+from mocrb.agents.collaborative.choices.offers import Offers
 from mocrb.agents.live.arguments import id_of
 from mocrb.agents.live.journal import Journal, ShownPage
 from mocrb.offline.log import UNKNOWN_USER, Log
@@ -37,6 +38,15 @@ class _Served:
         if self.reported == self.page.items[: len(self.reported)]:
             return self.page.items
         return list(dict.fromkeys([*self.reported, *self.clicked, *self.reviews]))
+
+
+def _frame(page: ShownPage, item_ids: tuple[str, ...]) -> Any:
+    if not page.offers:
+        return None
+    import pandas as pd
+
+    items, names, values = Offers.from_lists(*page.offers)
+    return pd.DataFrame(values, columns=names).assign(item=[item_ids[each] for each in items])
 
 
 def read_journal(folder: Path) -> Log:
@@ -87,6 +97,7 @@ def read_journal(folder: Path) -> Log:
         users=np.array([users.get(page.user, UNKNOWN_USER) for page in pages], np.int64),
         dates=np.array([page.time for page in pages]),
         candidates=lambda page: pages[page].candidates,
+        offers=lambda page: _frame(pages[page], item_ids),
         identity=about["identity"],
         serials=np.array([page.number for page in pages], np.int64),
         notes=tuple(notes),

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -34,6 +34,7 @@ class Log:
     :param dates: (P,) seconds since 1970 in UTC; None if the log does not say.
     :param candidates: from a page's number to the distinct items that it was chosen from. Each of them had a
         probability above 0 at each position, except where the row's propensity is 1. None if the log does not say.
+    :param offers: from a page's number to the data frame of candidates that `Ranker.rank` was given, or to None.
     :param identity: of the journal or run. A ranker whose `agent.logs_learned[identity]` is s may have learned from
         the pages with `serials` up to s, so it is judged on the later ones alone.
     :param serials: (P,) rising whole numbers, which the pages keep as the log grows or forgets; None for 0, 1, 2...
@@ -54,6 +55,7 @@ class Log:
     users: np.ndarray
     dates: np.ndarray | None = None
     candidates: Callable[[int], np.ndarray] | None = None
+    offers: Callable[[int], Any] | None = None
     identity: str = ""
     serials: np.ndarray | None = None
     notes: tuple[str, ...] = ()
@@ -87,10 +89,11 @@ class Log:
         """The pages that the (P,) mask `kept` marks."""
         if kept.all():
             return self
-        rows, numbers, candidates = kept[self.pages], np.flatnonzero(kept), self.candidates
+        rows, numbers, candidates, offers = kept[self.pages], np.flatnonzero(kept), self.candidates, self.offers
         masks = dict.fromkeys(_BY_ROW, rows) | dict.fromkeys(_BY_PAGE, kept)
         arrays = {name: array[mask] for name, mask in masks.items() if (array := getattr(self, name)) is not None}
         arrays["pages"] = (kept.cumsum() - 1)[self.pages[rows]]
+        arrays["offers"] = offers and (lambda page: offers(numbers[page]))
         return dataclasses.replace(self, candidates=candidates and (lambda page: candidates(numbers[page])), **arrays)
 
     def __len__(self) -> int:

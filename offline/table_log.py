@@ -27,7 +27,6 @@ USUAL_NAMES = {
     "propensity": ("propensity", "propensities", "propensityscore", "pscore", "probability", "prob"),
     "page": ("page", "pageid", "impression", "impressionid", "request", "requestid", "slate", "slateid"),
 }
-_CLICKS = dict.fromkeys(("true", "yes", "t", "y"), 1.0) | dict.fromkeys(("false", "no", "f", "n"), 0.0)
 _OF_THE_SYSTEM = re.compile(r"\b(features?|affinity|embedding|model|version|hour|weekday)\b|^score$")
 _OF_A_VISIT = re.compile(r"\b(dwell|duration|seconds|secs?|minutes|revenue|amount|quantity|qty|bid|cpc)\b")
 # Not the standing rating of the item or of the visitor, which is a context.
@@ -121,7 +120,7 @@ def _positions(table: TextTable, column: Column) -> np.ndarray:
 
 
 def _clicks(table: TextTable, column: Column) -> np.ndarray:
-    clicks = np.fmax(column.numbers, column.texts.str.lower().map(_CLICKS).to_numpy(float)[column.codes])
+    clicks = column.flags
     if not (clicks == 0).any():  # as a join with the clicks leaves it; beside zeros, a gap could mean "not known"
         clicks[column.missing] = 0
     if (wrong := (clicks != 0) & (clicks != 1)).any():

@@ -1,7 +1,7 @@
 """The two textbook models of discrete choice (Train, "Discrete Choice Methods with Simulation", 2009).
 
 An item's features are its rewards: those of the visit in a choice problem, and elsewhere its mean rewards so far.
-`choice_log.py` has the likelihood. Outside a choice problem, the alternatives are the items that were shown.
+`multinomial.py` has the likelihood. Outside a choice problem, the alternatives are the items that were shown.
 """
 
 from abc import abstractmethod
@@ -11,9 +11,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mocrb import Feedback, Observation, Problem
-from mocrb.agents.baselines.choice_log import CLICKED, LEFT_OUT, PASSED_OVER, ChoiceLog, posterior_mode
+from mocrb.agents.baselines.multinomial import posterior_mode
 from mocrb.agents.built_in import SharedRanking
 from mocrb.agents.checks import available_in, checked, context_in, user_in
+from mocrb.agents.estimators.choice_log import CLICKED, LEFT_OUT, PASSED_OVER, ChoiceLog
 from mocrb.limits import require_memory
 from mocrb.options import Options, option
 
@@ -47,7 +48,7 @@ class Logit(SharedRanking):
         scored = problem.history.items < problem.n_items
         self._count(problem.history.items[scored], problem.history.aspects[scored])
         width = self._width()
-        self.log, self.next_refit = ChoiceLog(problem.n_users, width), 20
+        self.log, self.next_refit = ChoiceLog(width), 20
         self.mean, self.precision = np.zeros(width), np.eye(width) / self.settings.prior_deviation**2
 
     def scores_among(self, obs: Observation, items: np.ndarray) -> np.ndarray:

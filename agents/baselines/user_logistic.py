@@ -21,7 +21,7 @@ import numpy as np
 
 from mocrb import Feedback, Observation, Problem
 from mocrb.agents.built_in import SharedRanking
-from mocrb.agents.checks import checked, user_in
+from mocrb.agents.checks import checked, context_in, user_in
 from mocrb.agents.estimators.algebra import dot, identities, newton_step
 from mocrb.kernel import kernel
 from mocrb.limits import require_memory
@@ -76,6 +76,9 @@ class UserLogistic(SharedRanking):
         self.h_inverse = identities((n_users,), size, 1 / self.settings.regularization)
 
     def scores_among(self, obs: Observation, items: np.ndarray) -> np.ndarray:
+        if self.problem.is_choice:  # the rewards are known, so no mean need stand in for them
+            slopes = self.weights[user_in(obs, self.problem), :-1] / _mean_and_deviation(self.moments)[1]
+            return context_in(obs, self.problem)[items, :, 0] @ slopes
         return _scores(self.weights[user_in(obs, self.problem)], self._rewards, items)
 
     def update(self, obs: Observation, slate: np.ndarray, feedback: Feedback) -> None:

@@ -7,7 +7,8 @@ import numpy as np
 
 from mocrb import Feedback, InputError, Observation, Problem
 from mocrb.agents.built_in import SharedRanking
-from mocrb.agents.checks import checked, context_in, user_in
+from mocrb.agents.checks import available_in, checked, context_in, user_in
+from mocrb.agents.collaborative.choices.offers import Offers, Response
 from mocrb.agents.collaborative.model import CollaborativeModel, Explanation, parts
 from mocrb.agents.collaborative.query import Visitor
 from mocrb.options import Options, option
@@ -39,28 +40,51 @@ class Collaborative(SharedRanking):
         super().__init__(problem, seed, **settings)
         uses = [name for name in ("extended", "dated") if getattr(self.settings, name)]
         self.model = CollaborativeModel(problem, self.settings.exploration, self.settings.without, uses)
+        self._ranges = np.array(problem.ranges or [(0.0, 1.0)] * problem.n_objectives).T
 
     def scores_among(self, obs: Observation, items: np.ndarray) -> np.ndarray:
-        return self.model.scores(self._visitor(obs), items)
+        if not self.problem.is_choice:
+            return self.model.scores(self._visitor(obs), items)
+        offers, scores = self._offers(obs), np.zeros(self.problem.n_items)
+        scores[offers.items] = self.model.choices.scores(user_in(obs, self.problem), offers, None)
+        return scores[items]
 
     def update(self, obs: Observation, slate: np.ndarray, feedback: Feedback) -> None:
-        self.model.learn(self._visitor(obs), *checked(slate, feedback, self.problem))
+        slate, feedback = checked(slate, feedback, self.problem)
+        if self.problem.is_choice:
+            response = Response.among(offers := self._offers(obs), slate, feedback.clicks, feedback.shown)
+            self.model.choices.learn(user_in(obs, self.problem), offers, None, response)
+        else:
+            self.model.learn(self._visitor(obs), slate, feedback)
+        if self.model.choices.logit.is_stale:
+            self.model.choices.logit.refit()
         if self.model.interactions.is_stale:
             self.model.refit()
 
     def utility_weights(self) -> np.ndarray:
-        return np.array([self.model.reward_weights(user) for user in range(self.problem.n_users)])
+        users = range(self.problem.n_users)
+        if self.problem.is_choice:
+            return np.array([self.model.choices.slopes(user, *self._ranges) for user in users])
+        return np.array([self.model.reward_weights(user) for user in users])
 
     def explain(self, obs: Observation, item: int) -> Explanation:
         """Why this user would be shown an item. It changes nothing.
 
         :param obs: an observation.
         :param item: the item's index.
-        :raises InputError: for an index out of range.
+        :raises InputError: for an index out of range, or in a choice problem for an item that is not available.
         """
         if not 0 <= item < self.problem.n_items:
             raise InputError(f"item {item} is out of range: items run from 0 to {self.problem.n_items - 1}")
-        return self.model.explain(self._visitor(obs), item)
+        offers = self._offers(obs) if self.problem.is_choice else None
+        if offers and item not in offers.items:
+            raise InputError(f"item {item} is not available")
+        return self.model.explain(self._visitor(obs), item, offers)
+
+    def _offers(self, obs: Observation) -> Offers:
+        """In the attributes' own units, as a site would give them."""
+        items, (low, high) = available_in(obs, self.problem).nonzero()[0], self._ranges
+        return Offers(items, self.problem.objectives, low + (high - low) * context_in(obs, self.problem)[items, :, 0])
 
     def _visitor(self, obs: Observation) -> Visitor:
         preferences = obs.get("preferences")

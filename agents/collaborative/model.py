@@ -4,6 +4,8 @@
     p = g((w + s'd + w_user)' x + e_item + exploration * its standard deviation)       see logistic.py
     score = the probability of a click given p and this user's past with the item      see click_model.py
 
+Where items come with this visit's own attributes, such as a price, that score's logit is where `choices/` starts.
+
 It extends MOU-UCB (Wanigasekara et al., IJCAI 2019), whose x is the predicted aspect rewards alone.
 """
 
@@ -14,6 +16,8 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from mocrb import Feedback, History, Problem
+from mocrb.agents.collaborative.choices.model import ChoiceModel
+from mocrb.agents.collaborative.choices.offers import Offers
 from mocrb.agents.collaborative.click_model import ClickModel
 from mocrb.agents.collaborative.features.activity import Activity
 from mocrb.agents.collaborative.features.aspects import Aspects
@@ -67,6 +71,11 @@ def parts() -> list[str]:
     return list(dict.fromkeys([*of_blocks, "user-weights", "feedback-graph", "item-residuals", "memory", "habits"]))
 
 
+def as_logits(probabilities: np.ndarray) -> np.ndarray:
+    probabilities = probabilities.clip(1e-12, 1 - 1e-6)
+    return np.log(probabilities / (1 - probabilities))
+
+
 class Explanation(NamedTuple):
     aspect_rewards: dict[str, float]  # predicted, in [0, 1]
     weights: dict[str, float]  # the user's, in logits per unit of reward
@@ -79,6 +88,7 @@ class CollaborativeModel(Declared):
     """It trusts its input: the agent and the ranker check indices and shapes before they call it."""
 
     stored: ClassVar = {name: name for name in ("ratings", "interactions", "logistic", "click_model", "trust")}
+    stored["choices"] = "choices"
 
     def __init__(
         self, problem: Problem, exploration: float = 0.0, without: str = "nothing", uses: Collection[str] = ()
@@ -87,6 +97,7 @@ class CollaborativeModel(Declared):
         self.problem, self.exploration, self.without, self.uses = problem, exploration, without, uses
         self.ratings, self.interactions = KnownRatings(problem), Interactions(problem)
         self.click_model, self.trust = ClickModel(problem), Trust(problem, is_fitted=bool(uses))
+        self.choices = ChoiceModel(problem)
         self.profile_weights = ProfileWeights(self.ratings, self.interactions) if uses else None
         blocks = (cls(problem) for cls in {cls.name: cls for cls in BLOCKS if cls.needs in ("", *uses)}.values())
         self.blocks = [each for each in blocks if each.features or not each.needs]
@@ -118,7 +129,7 @@ class CollaborativeModel(Declared):
     @property
     def n_users_met(self) -> int:
         """One more than the highest user whom feedback or later ratings have named."""
-        return 1 + max([*self.logistic.users, *self.ratings.later], default=-1)
+        return 1 + max([*self.logistic.users, *self.ratings.later, *self.choices.logit.users], default=-1)
 
     def block[SomeBlock: Block](self, cls: type[SomeBlock]) -> SomeBlock:
         return next(each for each in self.blocks if isinstance(each, cls))
@@ -152,17 +163,18 @@ class CollaborativeModel(Declared):
             self.click_model.revise(query, scores)
         return scores
 
-    def learn(self, visitor: Visitor, slate: np.ndarray, feedback: Feedback, late: np.ndarray | None = None) -> None:
+    def learn(self, visitor: Visitor, slate: np.ndarray, feedback: Feedback, late: np.ndarray | None = None) -> float:
         """From the response to a list of any length. It does not refit: see `Interactions.is_stale`.
 
         :param late: (K,) bool: the clicks whose showings it has already learned from, as misses.
+        :return: the weight that the list had in what all users share.
         """
         user, (clicks, rewards, revealed, shown) = visitor.user, feedback
         late = np.zeros(len(slate), bool) if late is None else late
         if len(ranks := shown.nonzero()[0]) < len(slate):
             slate, clicks, rewards, revealed, late = (each[ranks] for each in (slate, clicks, rewards, revealed, late))
         if not len(slate):
-            return
+            return 0.0
         impressions = self.click_model.note(user, slate, ranks, clicks, rewards, revealed, late)
         features = self.features(query := self.query(visitor, slate, impressions))
         if self.uses or visitor.weight != 1:
@@ -181,6 +193,7 @@ class CollaborativeModel(Declared):
             for item in slate[impressions.first_clicks].tolist():
                 self.interactions.add(user, item, visitor.time, impressions.weight >= GRAPH_WEIGHT)
                 self._profiles_changed([user])
+        return impressions.weight
 
     def add_ratings(self, ratings: History) -> None:
         """Ratings of distinct pairs count at once for their users and items, each in the place of an earlier one of its
@@ -195,6 +208,7 @@ class CollaborativeModel(Declared):
         self.interactions.forget(users)
         self.click_model.forget(users)
         self.trust.forget(users)
+        self.choices.forget(users)
         self._profiles_changed(users)
         for block in self.blocks:
             block.forget(users)
@@ -222,7 +236,24 @@ class CollaborativeModel(Declared):
         """(I,) in logits per unit of reward."""
         return self.logistic.weights(user)[self.logistic.personal[self._reward_places]]
 
-    def explain(self, visitor: Visitor, item: int) -> Explanation:
+    def prior_logits(self, visitor: Visitor, items: np.ndarray) -> np.ndarray | None:
+        """(n,) for the choice model. A choice problem has no ratings, so there is nothing to start from."""
+        return None if self.problem.is_choice else as_logits(self.scores(visitor, items))
+
+    def explain(self, visitor: Visitor, item: int, offers: Offers | None = None) -> Explanation:
+        """`offers` must have the item."""
+        why = Explanation({}, {}, [], {}, False) if self.problem.is_choice else self._explain_interest(visitor, item)
+        if offers is None:
+            return why
+        place, logits = int(offers.items.searchsorted(item)), self.prior_logits(visitor, offers.items)
+        parts, weights = self.choices.explain(visitor.user, offers, logits, place)
+        return why._replace(
+            weights=why.weights | {f"offer: {name}": each for name, each in weights.items()},
+            logits=why.logits | {f"offer: {name}": each for name, each in parts.items()},
+            clicked_before=why.clicked_before or bool(self.choices.habits.loyalty(visitor.user, np.array([item]))[0]),
+        )
+
+    def _explain_interest(self, visitor: Visitor, item: int) -> Explanation:
         problem, query = self.problem, self.query(visitor, np.array([item]))
         weights = self.logistic.weights(visitor.user, len(query.profile))
         logits: dict[str, float] = {}
@@ -257,7 +288,9 @@ class CollaborativeModel(Declared):
         return super().stored_parts() | nest("features", {each.name: each for each in self.blocks})
 
     def starting_state(self, part: str) -> Arrays:
-        """A block that a file lacks starts anew."""
+        """A block that a file lacks starts anew, and so do the choices."""
+        if part == "choices":
+            return state_of(ChoiceModel(self.problem))
         return next((state_of(type(each)(self.problem)) for each in self.blocks if part == f"features.{each.name}"), {})
 
     def dump(self) -> Arrays:

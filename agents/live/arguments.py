@@ -45,7 +45,11 @@ def listed(values: Any, what: str) -> list[Any]:
 
 def is_table(value: Any) -> bool:
     """A path or a data frame."""
-    return isinstance(value, str | os.PathLike) or hasattr(type(value), "columns")
+    return isinstance(value, str | os.PathLike) or is_frame(value)
+
+
+def is_frame(value: Any) -> bool:
+    return hasattr(type(value), "columns")
 
 
 def facts_of(values: Any, what: str) -> Facts:

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from mocrb import InputError
+from mocrb.agents.collaborative.choices.offers import Offers
 from mocrb.agents.live.backup import back_up
 from mocrb.agents.live.journal import Event, Journal, JournalError, ShownPage
 from mocrb.agents.live.page import JOURNAL_PAGE, Page
@@ -81,8 +82,11 @@ class FolderStore(MemoryStore):
         if len(among) < (n_items := served.agent.problem.n_items):
             (among := np.zeros(n_items, bool))[choice.items] = choice.available
         page.propensities, user = probabilities.tolist(), served.catalogue.personal_id(user)
-        items = choice.items[places].tolist()
-        page.id = self._page_id(*self.journal.add_page(user, items, page.propensities, request.weights, among))
+        items, offers = (
+            choice.items[places].tolist(),
+            request.offers and request.offers.only(choice.available).as_lists(),
+        )
+        page.id = self._page_id(*self.journal.add_page(user, items, page.propensities, request.weights, among, offers))
         return page
 
     def change(self, kind: str, arguments: dict[str, Any]) -> Any:
@@ -264,6 +268,8 @@ class FolderStore(MemoryStore):
         heard = self.journal.heard(page.number)
         if page.user not in ("", user) or (items and items.isdisjoint([*page.items, *dict(heard)])):
             raise InputError(f"the page {said['page']!r} was shown to another user, or had none of these items")
+        if page.offers and "offers" not in said:  # the event has them too, since a replay reads no pages
+            said = said | {"offers": Offers.from_lists(*page.offers).around(np.array([*page.items, *items])).as_lists()}
         return page.number, said | {"page": self._page_id(page.number, page.token), "heard": heard}
 
     def _latest_page_with(self, user: str, items: set[int]) -> ShownPage | None:

@@ -50,6 +50,7 @@ class ShownPage(NamedTuple):
     propensities: list[float]
     weights: dict[str, float]
     token: str = ""  # random, since a journal that is restored from a backup uses its later numbers again
+    offers: list[Any] | None = None  # of all candidates, as `Offers.as_lists` gives them
 
     @property
     def candidates(self) -> np.ndarray:
@@ -117,11 +118,18 @@ class Journal:
             yield
 
     def add_page(
-        self, user: str, items: list[int], propensities: list[float], weights: Any, among: np.ndarray
+        self,
+        user: str,
+        items: list[int],
+        propensities: list[float],
+        weights: Any,
+        among: np.ndarray,
+        offers: list[Any] | None = None,
     ) -> tuple[int, str]:
         """`among` (A,) marks the candidates. Returns the page's number and token."""
         packed, token = zlib.compress(np.packbits(among).data, 1), os.urandom(4).hex()
-        row = _to_json(user), packed, *_with_crc([user, time.time(), items, propensities, weights, token], packed)
+        body = [user, time.time(), items, propensities, weights, token, *[offers] * bool(offers)]
+        row = _to_json(user), packed, *_with_crc(body, packed)
         with self._writing():
             self.run("INSERT INTO pages VALUES (NULL, ?, ?, ?, ?)", *row)
             return self.run("SELECT last_insert_rowid()")[0][0], token

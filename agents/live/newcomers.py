@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,9 @@ def with_newcomers(problem: Problem, side: str, facts: Facts) -> Problem:
     if not facts:
         return problem
     ids, context = getattr(problem, f"{side}_ids"), getattr(problem, f"{side}_context")
+    if context is None:
+        _refuse_facts(facts.values(), side)
+        return dataclasses.replace(problem, **{f"{side}_ids": (*ids, *facts)})  # type: ignore[arg-type]
     scaling, added = getattr(problem, f"{side}_scaling"), np.zeros((len(facts), *context.shape[1:]), context.dtype)
     if scaling:  # what is not known is the average, but no ratings are known to be none
         added[:] = scaling.apply(np.where(np.arange(len(scaling.names)) == scaling.count_column, 0.0, math.nan))
@@ -39,11 +42,19 @@ def with_newcomers(problem: Problem, side: str, facts: Facts) -> Problem:
 
 def with_item_facts(problem: Problem, facts: Mapping[int, Mapping[str, Any]]) -> Problem:
     """By the items' numbers. What the facts leave out stays as it was."""
+    if problem.item_context is None:
+        _refuse_facts(facts.values(), "item")
+        return problem
     context = np.array(problem.item_context)
     lists = _lists(context, problem.item_scaling)
     for item, known in facts.items():
         _describe(context[item], problem.item_scaling, known, "item", lists)
     return dataclasses.replace(problem, item_context=context)
+
+
+def _refuse_facts(facts: Iterable[Mapping[str, Any]], side: str) -> None:
+    for name in (name for known in facts for name in known):
+        raise InputError(f"this ranker has no {side} attributes, so it cannot take {name!r}")
 
 
 def _lists(contexts: np.ndarray, scaling: Scaling | None) -> set[str]:
@@ -58,10 +69,10 @@ def _describe(
     context: np.ndarray, scaling: Scaling | None, known: Mapping[str, Any], side: str, lists: set[str]
 ) -> None:
     """Write what is `known` into one context (I, W). None is the average."""
+    if not scaling:
+        return _refuse_facts([known], side)
     if not known:
         return
-    if not scaling:
-        raise InputError(f"this ranker has no {side} attributes, so it cannot take {next(iter(known))!r}")
     raw: dict[str, float] = {}
     for name, value in ((name.lower(), value) for name, value in known.items()):
         if categories := [each.removeprefix(f"{name}=") for each in scaling.names if each.startswith(f"{name}=")]:

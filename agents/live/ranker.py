@@ -11,11 +11,13 @@ from typing import Any, Self
 
 from mocrb import InputError
 from mocrb.agents.base import Agent
+from mocrb.agents.collaborative.choices.offers import Offers
 from mocrb.agents.collaborative.model import Explanation
-from mocrb.agents.live.arguments import Facts, Rewards, facts_of, feedback_of, id_of, ids_of, is_table, listed
+from mocrb.agents.live.arguments import Facts, Rewards, facts_of, feedback_of, id_of, ids_of, is_frame, is_table, listed
 from mocrb.agents.live.fitting import fit_agent
 from mocrb.agents.live.folder_store import FolderStore
 from mocrb.agents.live.newcomers import attribute_names
+from mocrb.agents.live.offered import columns_of
 from mocrb.agents.live.page import Page, Ranking
 from mocrb.agents.live.served import Request, Served
 from mocrb.agents.live.served_model import ServedModel
@@ -67,7 +69,8 @@ class Ranker:
         if (folder / JOURNAL_FILE).exists():
             return cls._of(MemoryStore(FolderStore(folder).read()))
         served = read_served(Path(path), agent_class)
-        if Path(path).is_dir() and "scale" not in served.catalogue.form.options:  # which only `fit` records
+        knows_all = "scale" in served.catalogue.form.options or served.agent.problem.is_choice  # `fit` records a scale
+        if Path(path).is_dir() and not knows_all:
             _say_how_little(served.agent)
         return cls._of(MemoryStore(served))
 
@@ -140,9 +143,10 @@ class Ranker:
 
         :param user: an id, known or not, or None for an anonymous visitor.
         :param candidates: the ids to choose from; by default all. Unknown and removed ones are passed over.
+            Or a data frame with a column `item`, and columns of numbers that hold for this request, such as `price`.
         :param k: the most items on the page, up to 1,000; by default `agent.problem.slate_size`, or 10 after `fit`.
         :param weights: the slider, such as `{"location": 1, "price": -0.5}`: how much to favour items that score
-            high on an objective or an attribute.
+            high on an objective, an attribute or a column of `candidates`.
         :param include_rated: whether items that the user has rated may be shown.
         :raises InputError: for an unknown name in `weights`, or an argument of the wrong kind.
         """
@@ -181,7 +185,8 @@ class Ranker:
         """Learn from a list that was shown, however long ago. An unknown user joins.
 
         :param user: an id, or None for an anonymous visitor.
-        :param items: the list as far as it was shown, in that order, and with any items that the site put in.
+        :param items: the list as far as it was shown, in that order, and with any items that the site put in. Or
+            a data frame of them, like that of `rank`, if the values that were shown are not those of the page.
         :param clicked: those of `items` that were clicked.
         :param rewards: reviews, by item: ratings divided by the top of their scale. Each is a mapping from any of the
             objectives and "overall", or a list in the order of `agent.problem.objectives`, with None for a gap.
@@ -191,16 +196,22 @@ class Ranker:
         """
         if not isinstance(page, str | None):
             raise InputError(f"page must be a page's id, as page.id gives it, not a {type(page).__name__}")
-        said = feedback_of(items, clicked, rewards, self._objectives)
+        said = feedback_of(columns_of(items)[0] if is_frame(items) else items, clicked, rewards, self._objectives)
+        if is_frame(items):
+            said["offers"] = self._offers(items).as_lists()
         self._change("feedback", user=id_of(user), page=page or None, time=time.time(), **said)
 
-    def explain(self, user: Any, item: Any, weights: Mapping[str, float] | None = None) -> Explanation:
+    def explain(
+        self, user: Any, item: Any, weights: Mapping[str, float] | None = None, candidates: Any = None
+    ) -> Explanation:
         """Why `collaborative` would show this item to this user. Each of `weights` has its own entry in `logits`.
 
+        :param candidates: the data frame that `rank` was given. Each of its columns gets an entry too.
         :raises InputError: for an unknown item, or another agent.
         """
+        offers = self._offers(candidates) if is_frame(candidates) else None
         with self._reading() as served:
-            return served.explain(id_of(user), id_of(item), weights_of(weights))
+            return served.explain(id_of(user), id_of(item), weights_of(weights), offers)
 
     def add_ratings(self, source: Any, **options: Any) -> AddedRatings:
         """Take in ratings, with any new users and items, and keep what feedback has taught.
@@ -305,16 +316,24 @@ class Ranker:
         with self._reading() as served:
             return {item: own for item, own in facts.items() if (item in served.catalogue.items) == known}
 
+    def _offers(self, frame: Any) -> Offers:
+        with self._reading() as served:
+            return served.read_offers(frame)
+
     def _request(self, candidates: Any, k: Any, weights: Any, include_rated: bool) -> Request:
         if k is not None and (
             isinstance(k, bool) or not isinstance(k, numbers.Integral) or not 0 <= int(k) <= MAX_SLATE_SIZE
         ):
             raise InputError(f"k must be a whole number from 0 to {MAX_SLATE_SIZE:,}, not {reprlib.repr(k)}")
-        if candidates is not None:
+        if offers := self._offers(candidates) if is_frame(candidates) else None:
+            candidates = offers.items
+        elif candidates is not None:
             ids = listed(candidates, "candidates")
             with self._store.lock:
                 candidates = self._store.current().catalogue.known_among(ids)
-        return Request(candidates, self._page_length if k is None else int(k), weights_of(weights), include_rated)
+        return Request(
+            candidates, self._page_length if k is None else int(k), weights_of(weights), include_rated, offers
+        )
 
 
 def _say_how_little(agent: Agent) -> None:

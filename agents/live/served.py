@@ -13,6 +13,7 @@ import numpy as np
 
 from mocrb import InputError, Problem
 from mocrb.agents.base import Agent
+from mocrb.agents.collaborative.choices.offers import Offers
 from mocrb.agents.collaborative.query import ANONYMOUS
 from mocrb.agents.growing import take_over
 from mocrb.agents.live.arguments import Facts, id_of
@@ -29,6 +30,7 @@ class Request(NamedTuple):
     k: int
     weights: dict[str, float]
     include_rated: bool
+    offers: Offers | None = None  # of the candidates
 
 
 class Choice(NamedTuple):
@@ -49,11 +51,13 @@ class Response(NamedTuple):
     reviews: dict[int, list[float | None]]  # by rank: the overall rating, and then each objective's
     seen: np.ndarray  # (k,) bool: the ranks that earlier feedback said were shown
     time: float | None  # seconds since 1970. A journal of 0.2.0 has none
+    offers: Offers | None = None
 
 
 class Served(ABC):
     def __init__(self, agent: Agent, form: TableForm | None = None) -> None:
-        if agent.problem.user_context is None or agent.problem.item_context is None:
+        splits = agent.problem.user_context is not None and agent.problem.item_context is not None
+        if not (splits or (agent.problem.is_choice and self.takes_offers)):
             raise InputError("live use needs a problem with user_context and item_context; call the agent itself")
         if not isinstance(agent._catalogue, Catalogue):
             stored = agent._catalogue.dump() if agent._catalogue else {}
@@ -84,9 +88,11 @@ class Served(ABC):
         page: str | None,
         heard: Iterable[tuple[int, int]] | None = None,
         time: float | None = None,
+        offers: list[Any] | None = None,
     ) -> Heard:
         """`heard` is what earlier feedback said of this page, if a journal knows. Returns that, brought up to date."""
-        catalogue = self.catalogue
+        catalogue, offered = self.catalogue, Offers.from_lists(*offers) if offers else None
+        self.check_feedback(offered, bool(reviews))
         slate, user = catalogue.find(items), catalogue.personal_id(user)
         if heard is None:
             heard = catalogue.recent.heard(page, user, catalogue.users.get(user)).items() if page else ()
@@ -106,7 +112,7 @@ class Served(ABC):
             return earlier
         number = self._join(user)
         shown, new_clicks = (news & (SHOWN | CLICKED)) > 0, (news & CLICKED) > 0
-        self._learn(number, Response(np.array(slate), shown, new_clicks, fresh, news & SHOWN == 0, time))
+        self._learn(number, Response(np.array(slate), shown, new_clicks, fresh, news & SHOWN == 0, time, offered))
         if self.catalogue.has_quotas:
             self.catalogue.use_quotas(np.array(slate)[news & SHOWN > 0])
         if page:
@@ -142,6 +148,13 @@ class Served(ABC):
         self.catalogue.set_quotas(items, 0)
 
     replaces_reviews = False  # whether a user's later review of an item takes the place of the earlier one
+    takes_offers = False  # whether candidates may come with attributes of their own
+
+    @abstractmethod
+    def read_offers(self, frame: Any) -> Offers: ...
+
+    def check_feedback(self, offers: Offers | None, has_reviews: bool) -> None:  # noqa: B027
+        """Refuse what `_learn` could not take."""
 
     @abstractmethod
     def add_ratings(
@@ -153,7 +166,7 @@ class Served(ABC):
     def forget_users(self, ids: list[str]) -> None: ...
 
     @abstractmethod
-    def explain(self, user_id: str, item_id: str, weights: Mapping[str, float]) -> Any: ...
+    def explain(self, user_id: str, item_id: str, weights: Mapping[str, float], offers: Offers | None) -> Any: ...
 
     @abstractmethod
     def _rated(self, user: int) -> np.ndarray:

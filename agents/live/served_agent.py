@@ -9,6 +9,7 @@ from mocrb import Feedback, InputError
 from mocrb.agents.base import Agent
 from mocrb.agents.built_in import list_and_scores
 from mocrb.agents.collaborative.agent import Collaborative
+from mocrb.agents.collaborative.choices.offers import Offers
 from mocrb.agents.collaborative.known_ratings import KnownRatings
 from mocrb.agents.collaborative.query import ANONYMOUS
 from mocrb.agents.live.arguments import NAMELESS, Facts
@@ -33,7 +34,10 @@ class ServedAgent(Served):
     def forget_users(self, ids: list[str]) -> None:
         self.refuse("forget_users")
 
-    def explain(self, user_id: str, item_id: str, weights: Mapping[str, float]) -> Any:
+    def read_offers(self, frame: Any) -> NoReturn:
+        self.refuse("a data frame of candidates")
+
+    def explain(self, user_id: str, item_id: str, weights: Mapping[str, float], offers: Offers | None) -> Any:
         if weights or not isinstance(self.agent, Collaborative):
             self.refuse("weights" if weights else "explain")
         obs = self._observe(self.catalogue.users.get(user_id, ANONYMOUS))

@@ -9,13 +9,16 @@ import numpy as np
 
 from mocrb import Feedback, History, InputError, Problem
 from mocrb.agents.collaborative.agent import Collaborative
+from mocrb.agents.collaborative.choices import offers as choices
+from mocrb.agents.collaborative.choices.offers import Offers
 from mocrb.agents.collaborative.known_ratings import latest, select
-from mocrb.agents.collaborative.model import Explanation
+from mocrb.agents.collaborative.model import Explanation, as_logits
 from mocrb.agents.collaborative.query import ANONYMOUS, Visitor
 from mocrb.agents.collaborative.refitting import refitted
 from mocrb.agents.live.anonymous_reviews import authors
 from mocrb.agents.live.arguments import NAMELESS, Facts
 from mocrb.agents.live.newcomers import with_newcomers
+from mocrb.agents.live.offered import offers_of
 from mocrb.agents.live.page import Ranking
 from mocrb.agents.live.served import Choice, Request, Response, Served
 from mocrb.agents.live.slider import pushes
@@ -26,12 +29,11 @@ EXPORT = 100  # this many ratings at once are worth a refit
 STALE_SHARE = 0.02  # and so are those that came singly, once they are this share of the history
 DISLIKED = 1e-4  # what is left of an item's probability with a user who rated it low
 OUTDATED = "with a later one by that user, or too many later anonymous ones of that item"
-_LEAST, _MOST = 1e-12, 1 - 1e-6  # of a probability whose logit is taken
 
 
 class ServedModel(Served):
     agent: Collaborative
-    replaces_reviews = True
+    replaces_reviews = takes_offers = True
 
     def __init__(self, agent: Collaborative, form: TableForm | None = None) -> None:
         super().__init__(agent, form)
@@ -45,9 +47,23 @@ class ServedModel(Served):
         items, scores = super().ranking(choice, request)
         return Ranking(items, ((1 + np.tanh(np.divide(scores, 2))) / 2).tolist() if request.weights else scores)
 
+    def read_offers(self, frame: Any) -> Offers:
+        offers = offers_of(frame, self.catalogue, self.agent.model.choices.columns)
+        self.agent.model.choices.require_room(offers.names)
+        return offers
+
+    def check_feedback(self, offers: Offers | None, has_reviews: bool) -> None:
+        if has_reviews and self.agent.problem.is_choice:
+            raise InputError(
+                "this ranker has learned from choices, and takes no ratings; Ranker.fit gives one that does"
+            )
+        if offers:
+            self.agent.model.choices.require_room(offers.names)
+
     def add_ratings(
         self, users: list[str], items: list[str], time: float | None = None, **columns: list[Any]
     ) -> dict[str, int]:
+        self.check_feedback(None, has_reviews=True)
         new_items, item_numbers = _numbered(items, self.catalogue.items, len(self.catalogue.all_items))
         dates = np.array(columns.get("timestamps", [None] * len(items)), float)
         users = self._authors(list(map(self.catalogue.personal_id, users)), item_numbers, dates, time)
@@ -66,15 +82,19 @@ class ServedModel(Served):
         if gone := {self.catalogue.users[each] for each in ids if each in self.catalogue.users}:
             problem = self._problem()
             names = tuple(f"{NAMELESS}{user}" if user in gone else name for user, name in enumerate(problem.user_ids))
-            contexts = np.array(problem.user_context)
-            contexts[list(gone)] = 0
+            if (contexts := problem.user_context) is not None:
+                (contexts := contexts.copy())[list(gone)] = 0
             self._refit(dataclasses.replace(problem, user_ids=names, user_context=contexts), forgotten=gone)
             self.catalogue.recent.forget(gone)
 
-    def explain(self, user_id: str, item_id: str, weights: Mapping[str, float]) -> Explanation:
+    def explain(self, user_id: str, item_id: str, weights: Mapping[str, float], offers: Offers | None) -> Explanation:
         model, [item] = self.agent.model, self.catalogue.find([item_id])
-        asked = {f"slider: {name}": float(each[0]) for name, each in pushes(model, weights, np.array([item])).items()}
-        why = model.explain(self._visitor(self.catalogue.users.get(user_id, ANONYMOUS)), item)
+        items = offers.items if offers else np.array([item])
+        if item not in items:
+            raise InputError(f"the item {item_id!r} is not among the candidates")
+        place, offers = items.searchsorted(item), self._or_bare(offers, items)
+        asked = {f"slider: {name}": float(each[place]) for name, each in pushes(model, weights, items, offers).items()}
+        why = model.explain(self._visitor(self.catalogue.users.get(user_id, ANONYMOUS)), item, offers)
         return why._replace(logits=why.logits | asked)
 
     def _take(self, ratings: History, new_users: Facts, new_items: Facts) -> None:
@@ -94,22 +114,43 @@ class ServedModel(Served):
     def _best(
         self, user: int, items: np.ndarray, available: np.ndarray, request: Request, as_page: bool
     ) -> tuple[np.ndarray, np.ndarray]:
-        model = self.agent.model
-        asked = pushes(model, request.weights, items) if request.weights else {}
+        model, offers = self.agent.model, self._or_bare(request.offers, items)
+        asked = pushes(model, request.weights, items, offers) if request.weights else {}
         if not request.k:
             return np.zeros((1, len(items))), items[:0]
-        scores = model.scores(self._visitor(user), items)
+        scores = np.zeros(len(items)) if model.problem.is_choice else model.scores(self._visitor(user), items)
         if request.include_rated:
             own = model.ratings.of(user)
             scores[np.isin(items, own.items[~own.liked])] *= DISLIKED
+        if offers:
+            logits, scores = None if model.problem.is_choice else as_logits(scores[available]), np.zeros(len(items))
+            scores[available] = model.choices.scores(user, offers.only(available), logits)
         if asked:
-            probabilities = scores.clip(_LEAST, _MOST)
-            scores = np.log(probabilities / (1 - probabilities)) + sum(asked.values())
+            scores = as_logits(scores) + sum(asked.values())
         return scores[None], choose(scores[None], available.view(np.int8), np.zeros(request.k))
 
+    def _or_bare(self, offers: Offers | None, items: np.ndarray) -> Offers | None:
+        """A choice problem has only the choice model, so there plain ids are offers without attributes."""
+        if offers and offers.names:
+            return offers
+        return Offers(items, (), np.empty((len(items), 0))) if self.agent.problem.is_choice else None
+
     def _learn(self, user: int, response: Response) -> None:
-        """Reviews are ratings, and not the rewards of a click. Whether one is liked says more than the click does."""
-        model, (slate, shown, clicks, reviews, seen, time) = self.agent.model, response
+        model, clicks, seen = self.agent.model, response.clicks.copy(), response.seen
+        offers = self._or_bare(response.offers, np.sort(response.slate))
+        logits = model.prior_logits(self._visitor(user), offers.items) if offers else None
+        trust = 1.0 if model.problem.is_choice else self._learn_interests(user, response)
+        if offers and (clicks.any() or not seen.any()):  # a later report of a page counts only for its new clicks
+            chosen = choices.Response.among(offers, response.slate, clicks, np.ones_like(seen), bool(seen.any()))
+            model.choices.learn(user, offers, logits, chosen, trust)
+        self._refit_if_stale()
+
+    def _learn_interests(self, user: int, response: Response) -> float:
+        """Reviews are ratings, and not the rewards of a click. Whether one is liked says more than the click does.
+
+        Returns the page's weight.
+        """
+        model, (slate, shown, clicks, reviews, seen, time, _), weight = self.agent.model, response, 0.0
         is_page = len(reviews) < len(slate) or clicks.any()  # reviews alone say nothing of how lists are browsed
         if reviews:
             ranks, ratings = list(reviews), self._as_ratings(user, slate[list(reviews)], list(reviews.values()), time)
@@ -123,10 +164,10 @@ class ServedModel(Served):
             visitor, late = self._visitor(user), None
             if time:  # a journal of 0.2.0 has none, and must replay to the model that it made then
                 visitor, late = visitor._replace(time=time, weight=None if is_page else 0.0), clicks & seen
-            model.learn(visitor, slate, Feedback(clicks, *nothing, shown), late)
+            weight = model.learn(visitor, slate, Feedback(clicks, *nothing, shown), late)
         if reviews:
             model.add_ratings(ratings)
-        self._refit_if_stale()
+        return weight
 
     def _as_ratings(
         self, user: int, items: np.ndarray, reviews: list[list[float | None]], time: float | None
@@ -167,11 +208,13 @@ class ServedModel(Served):
 
     def _visitor(self, user: int) -> Visitor:
         problem = self.agent.problem
-        known = problem.user_context_width and 0 <= user < problem.n_users
+        known = problem.user_context is not None and problem.user_context_width and 0 <= user < problem.n_users
         return Visitor(user, np.asarray(problem.user_context)[user] if known else None)
 
     def _refit_if_stale(self) -> None:
         model = self.agent.model
+        if model.choices.logit.is_stale:
+            model.choices.logit.refit()
         if model.interactions.is_stale or model.ratings.n_since >= max(
             EXPORT, STALE_SHARE * len(model.problem.history)
         ):

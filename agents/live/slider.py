@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mocrb import InputError
+from mocrb.agents.collaborative.choices.offers import Offers
 from mocrb.agents.collaborative.features.attributes import Attributes
 from mocrb.agents.collaborative.model import CollaborativeModel
 from mocrb.agents.live.newcomers import attribute_names
@@ -17,15 +18,21 @@ PER_REWARD, PER_DEVIATION = 6.0, 1.0
 MAX_WEIGHT = 1_000
 
 
-def pushes(model: CollaborativeModel, weights: Mapping[str, float], items: np.ndarray) -> dict[str, np.ndarray]:
-    """(n,) logits for each name in `weights`: an objective, or else an attribute of the items."""
+def pushes(
+    model: CollaborativeModel, weights: Mapping[str, float], items: np.ndarray, offers: Offers | None
+) -> dict[str, np.ndarray]:
+    """(n,) logits for each name in `weights`: a column of `offers`, an objective, or an attribute of the items."""
     problem, scaling = model.problem, model.problem.item_scaling
     attributes = {name.lower(): row for row, name in enumerate(attribute_names(problem))}
-    objectives = {name.lower(): row for row, name in enumerate(problem.objectives)}
+    objectives = {name.lower(): row for row, name in enumerate(() if problem.is_choice else problem.objectives)}
+    offered = dict(zip(map(str.lower, offers.names), offers.values.T, strict=True)) if offers else {}
     columns, result = slice(None) if len(items) == problem.n_items else items, {}  # a slice is not copied
     means = model.aspects.means.of(columns) if objectives.keys() & weights else None
     for name, weight in weights.items():
-        if means is not None and name in objectives:
+        if name in offered:
+            spread = offered[name] - offered[name][:1]  # from the first, so that equal values give exactly 0
+            result[name] = weight * PER_DEVIATION * (spread - spread.mean()) / spread.std() if spread.any() else spread
+        elif means is not None and name in objectives:
             row = objectives[name]
             result[name] = weight * PER_REWARD * (means[row] - model.aspects.means.prior.rewards[row])
         elif scaling and name in attributes:
@@ -33,7 +40,7 @@ def pushes(model: CollaborativeModel, weights: Mapping[str, float], items: np.nd
                 weight * PER_DEVIATION * scaling.divisor * model.block(Attributes).table[attributes[name], columns]
             )
         else:
-            raise InputError(f"there is no {name!r} to weigh; there are {', '.join(objectives | attributes)}")
+            raise InputError(f"there is no {name!r} to weigh; there are {', '.join(offered | objectives | attributes)}")
     return result
 
 

@@ -77,6 +77,7 @@ class ChoiceWorld(World):
         names, values = (*panel.attributes, *item_attributes(panel.item_ids)), panel.values
         if len(panel.attributes) < len(names) <= MAX_OBJECTIVES:
             values = np.column_stack([values, np.eye(len(panel.item_ids))[panel.items]])
+        low, high = values.min(axis=0), values.max(axis=0)
         problem = Problem(
             user_ids=panel.user_ids,
             item_ids=panel.item_ids or tuple(f"alternative {number + 1}" for number in range(most)),
@@ -85,12 +86,12 @@ class ChoiceWorld(World):
             context_width=1,
             is_choice=True,
             lasting_items=panel.items is not None,
+            ranges=tuple(zip(low, high, strict=True)),
         )
         super().__init__(dataclasses.replace(options, slate_size=slate_size, trials=trials), problem)
         # The last row of each of these is the one that ABSENT finds.
-        spread = np.ptp(values, axis=0)
-        scaled = (values - values.min(axis=0)) / np.where(spread > 0, spread, 1)
-        self._rewards = np.vstack([scaled, np.zeros(len(spread))]).astype(np.float32)
+        self._rewards = (np.vstack([values, low]) - low) / np.where(high > low, high - low, 1)
+        self._rewards = self._rewards.astype(np.float32)
         self._chosen = np.append(panel.chosen, UNAVAILABLE)
         self._items = np.empty(0, np.int64) if panel.items is None else panel.items
         self._keys, self._orders = np.empty(0, np.uint64), np.empty((0, len(panel)), np.int32)

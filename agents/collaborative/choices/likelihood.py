@@ -1,0 +1,187 @@
+"""A multinomial logit's probabilities and evidence, averaged over a Gaussian posterior of its weights w.
+
+    utility = the prior logit + w' x,    p = exp(utility) / its sum over the task and the outside option
+
+A click adds log p to the log-likelihood. A list without one adds the log of the summed p of all that it left out, the
+outside option included. A task's evidence is the Gaussian factor exp(w' shift - w' precision w / 2) whose gradient and
+curvature are the posterior means of the log-likelihood's. Repeating that is variational message passing (Knowles and
+Minka, 2011).
+"""
+
+import math
+from functools import cache
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from mocrb.agents.collaborative.choices.basis import PRIOR_LOGIT, Basis, design
+from mocrb.agents.collaborative.choices.offers import MAX_ALTERNATIVES
+from mocrb.agents.estimators.algebra import dot
+from mocrb.agents.estimators.choice_log import CLICKED, LEFT_OUT, Rows
+from mocrb.kernel import kernel, vector_kernel
+
+
+class Gaussian(NamedTuple):
+    """Of D weights; of several users' with one more axis in front."""
+
+    mean: np.ndarray  # (D,)
+    covariance: np.ndarray  # (D, D)
+
+
+class Evidence(NamedTuple):
+    """A user's likelihood; several users' with one more axis in front."""
+
+    shift: np.ndarray  # (D,)
+    precision: np.ndarray  # (D, D)
+
+    @classmethod
+    def none(cls, *shape: int) -> Evidence:
+        return cls(np.zeros(shape), np.zeros((*shape, shape[-1])))
+
+    def posterior(self, prior: Evidence) -> Gaussian:
+        covariance = np.linalg.inv(self.precision + prior.precision)
+        return Gaussian(np.matvec(covariance, self.shift + prior.shift), covariance)
+
+
+@cache
+def normal_points(n_points: int) -> np.ndarray:
+    """(MAX_ALTERNATIVES + 1, n_points) a Latin hypercube, with the standard normal's first three moments exactly."""
+    half, rng = n_points // 2, np.random.default_rng(0)
+    quantiles = [NormalDist().inv_cdf((number + 0.5) / half) for number in range(half)]
+    orthogonal = np.linalg.qr(np.array([rng.permutation(quantiles) for _ in range(MAX_ALTERNATIVES + 1)]).T)[0]
+    return math.sqrt(half) * np.ascontiguousarray(np.vstack([orthogonal, -orthogonal]).T)
+
+
+@kernel
+def probabilities(values: np.ndarray, basis: Basis, weights: Gaussian, points: np.ndarray) -> np.ndarray:
+    """(n,) of being chosen. Past MAX_ALTERNATIVES, they are those under the mean weights."""
+    x = design(values, basis)
+    utilities = _utilities(values, x, weights.mean)
+    p = _draws(utilities, x, weights.covariance, points) if len(x) <= len(points) else utilities.reshape(-1, 1)
+    _softmax(p)
+    means = np.empty(len(values))
+    for j in range(len(means)):
+        means[j] = _mean(p[j])
+    return means
+
+
+@kernel
+def add_all_evidence(
+    rows: Rows, basis: Basis, slots: np.ndarray, shares: np.ndarray, users: Gaussian, points: np.ndarray, out: Evidence
+) -> None:
+    """Of every task, to the user in its slot, counted by its share."""
+    for task, slot in enumerate(slots):
+        first, stop = rows.start[task], rows.start[task + 1]
+        own, into = Gaussian(users.mean[slot], users.covariance[slot]), Evidence(out.shift[slot], out.precision[slot])
+        add_evidence(rows.values[first:stop], rows.outcomes[first:stop], basis, shares[task], own, points, into)
+
+
+@vector_kernel
+def add_evidence(
+    values: np.ndarray,
+    outcomes: np.ndarray,
+    basis: Basis,
+    share: float,
+    weights: Gaussian,
+    points: np.ndarray,
+    out: Evidence,
+) -> None:
+    """Of one task."""
+    x = design(values, basis)
+    p = _draws(_utilities(values, x, weights.mean), x, weights.covariance, points)
+    _softmax(p)
+    gradient, curvature = _derivatives(p, outcomes)
+    row = np.empty(x.shape[1])
+    for j in range(len(x)):
+        for i in range(len(row)):
+            row[i] = 0
+        for k in range(len(x)):
+            for i in range(len(row)):
+                row[i] += share * curvature[j, k] * x[k, i]
+        pull = share * gradient[j] + dot(row, weights.mean)
+        for i in range(len(row)):
+            out.shift[i] += x[j, i] * pull
+            for k in range(len(row)):
+                out.precision[i, k] += x[j, i] * row[k]
+
+
+@vector_kernel
+def _derivatives(p: np.ndarray, outcomes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean gradient (J,) and curvature (J, J) in the utilities, from (J, draws) p, which it overwrites."""
+    (size, n_draws), n_clicks = p.shape, 0
+    for outcome in outcomes:
+        n_clicks += outcome == CLICKED
+    happened, likelihoods = np.empty(size), np.zeros(n_draws)
+    for j in range(size):
+        happened[j] = (outcomes[j] if j < len(outcomes) else LEFT_OUT) == (CLICKED if n_clicks else LEFT_OUT)
+        for s in range(n_draws):
+            likelihoods[s] += happened[j] * p[j, s]
+    gradient, curvature = np.empty(size), np.zeros((size, size))
+    for j in range(size):
+        if n_clicks:
+            curvature[j, j] = n_clicks * _mean(p[j])
+            gradient[j] = happened[j] - curvature[j, j]
+        else:  # its exact curvature may be negative, so this is Gauss-Newton's
+            gradient[j] = 0
+            for s in range(n_draws):
+                slope = p[j, s] * (happened[j] / likelihoods[s] - 1)
+                gradient[j] += slope / n_draws
+                p[j, s] = slope * likelihoods[s] / math.sqrt(max(1 - likelihoods[s], 1e-9))
+    # A surprise has almost no curvature. This much keeps the factor from promising a probability above 1.
+    q = min(max(_mean(likelihoods), 1e-9), 1 - 1e-9)
+    least = max(-0.5 / math.log(q) - q / (1 - q), 0.0)
+    for j in range(size):
+        for k in range(j + 1):
+            curvature[j, k] += (-n_clicks or 1) * dot(p[j], p[k]) / n_draws + least * gradient[j] * gradient[k]
+            curvature[k, j] = curvature[j, k]
+    return gradient, curvature
+
+
+@kernel
+def _utilities(values: np.ndarray, x: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    utilities, level = np.empty(len(x)), 0.0
+    for j in range(len(values)):
+        level += values[j, PRIOR_LOGIT] / len(values)
+    for j in range(len(x)):
+        utilities[j] = dot(x[j], weights) + (values[j, PRIOR_LOGIT] - level if j < len(values) else 0.0)
+    return utilities
+
+
+@vector_kernel
+def _draws(utilities: np.ndarray, x: np.ndarray, covariance: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """(J, draws) of the utilities, through the Cholesky factor of their covariance, which may be singular."""
+    root, row, draws = np.zeros((len(x), len(x))), np.empty(len(covariance)), np.empty((len(x), points.shape[1]))
+    for j in range(len(x)):
+        for i in range(len(row)):
+            row[i] = dot(covariance[i], x[j])
+        for s in range(draws.shape[1]):
+            draws[j, s] = utilities[j]
+        for k in range(j + 1):
+            rest = dot(row, x[k]) - dot(root[j], root[k])
+            root[j, k] = math.sqrt(max(rest, 0.0) + 1e-6) if k == j else rest / root[k, k]
+            for s in range(draws.shape[1]):
+                draws[j, s] += root[j, k] * points[k, s]
+    return draws
+
+
+@vector_kernel
+def _softmax(utilities: np.ndarray) -> None:
+    """Of each column, in place."""
+    for s in range(utilities.shape[1]):
+        top, total = utilities[0, s], 0.0
+        for j in range(len(utilities)):
+            top = max(top, utilities[j, s])
+        for j in range(len(utilities)):
+            utilities[j, s] = math.exp(max(utilities[j, s] - top, -300.0))
+            total += utilities[j, s]
+        for j in range(len(utilities)):
+            utilities[j, s] /= total
+
+
+@vector_kernel
+def _mean(values: np.ndarray) -> float:
+    total = 0.0
+    for value in values:
+        total += value
+    return total / len(values)

@@ -1,0 +1,160 @@
+"""An online mixed logit: each user has weights of their own, drawn from a population that is learned too.
+
+`basis.py` has the features, `likelihood.py` a user's posterior, and `population.py` the population. A task joins its
+user's evidence at once. Whenever the tasks have grown by a tenth, all three are fitted again, so a task's mean cost is
+constant.
+"""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from mocrb.agents.collaborative.choices.basis import FIRST_ATTRIBUTE, TRUST, Basis, fit_basis
+from mocrb.agents.collaborative.choices.likelihood import (
+    Evidence,
+    Gaussian,
+    add_all_evidence,
+    add_evidence,
+    normal_points,
+    probabilities,
+)
+from mocrb.agents.collaborative.choices.offers import MAX_ALTERNATIVES
+from mocrb.agents.collaborative.choices.population import Population
+from mocrb.agents.collaborative.query import ANONYMOUS
+from mocrb.agents.estimators.choice_log import CLICKED, LEFT_OUT, ChoiceLog
+from mocrb.agents.state.declared import Declared, Saved
+from mocrb.storage import Arrays, nest
+
+GROWTH, LEAST_TASKS, STEPS = 0.1, 5, 2  # between two refits, and in one
+LEARNING_POINTS, SCORING_POINTS = 56, 128
+MAX_TASKS, AGE_WITHOUT_CLICK = 200_000, 10  # past that many the oldest go, and one without a click counts as older
+
+
+class MixedLogit(Declared):
+    """Its tasks are (n, columns) values, laid out as `basis.py` says. All anonymous visitors are one user."""
+
+    stored: ClassVar = {"tasks_to_refit": "tasks_to_refit"}
+
+    def __init__(self, attributes: tuple[str, ...]) -> None:
+        self.attributes = attributes  # the names of the columns from FIRST_ATTRIBUTE on. More may join them
+        self.log, self.tasks_to_refit, self.users = ChoiceLog(), 1, dict[int, Evidence]()
+        self._adopt(basis := Basis.of([]), Population.starting(basis))
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether it is time for `refit`."""
+        return self.tasks_to_refit <= 0 < len(self.log)
+
+    def weights(self, user: int) -> Gaussian:
+        """The posterior of the user's."""
+        return self.users[user].posterior(self._prior) if user in self.users else self._of_newcomer
+
+    def probabilities(self, user: int, values: np.ndarray) -> np.ndarray:
+        return probabilities(values, self.basis, self.weights(user), normal_points(SCORING_POINTS))
+
+    def learn(self, user: int, values: np.ndarray, outcomes: np.ndarray) -> None:
+        """From a task of up to MAX_ALTERNATIVES. It may have more columns than the earlier ones."""
+        self.log.add(user, values, outcomes)
+        before, weights = self.users.get(user) or Evidence.none(len(self.basis.columns)), self.weights(user)
+        share = values[0, TRUST] if user == ANONYMOUS else 1.0
+        for again in (True, False):  # the second time, at the posterior that knows this task
+            self.users[user] = after = Evidence(before.shift.copy(), before.precision.copy())
+            add_evidence(values, outcomes, self.basis, share, weights, normal_points(LEARNING_POINTS), after)
+            weights = self.weights(user) if again else weights
+        has_features = self._columns.issuperset((values != values[0]).any(axis=0).nonzero()[0].tolist())
+        self.tasks_to_refit = self.tasks_to_refit - 1 if has_features else 0
+
+    def take_back(self, user: int, values: np.ndarray) -> None:
+        """Void the user's latest task without a click that had these attributes, from the next refit on."""
+        rows = self.log.rows
+        for task in reversed(self.log.tasks.get(user, [])[-100:]):
+            then, outcomes = rows.values[rows.of(task), FIRST_ATTRIBUTE:], rows.outcomes[rows.of(task)]
+            if np.array_equal(then, values[:, FIRST_ATTRIBUTE:]) and CLICKED not in outcomes:
+                outcomes[:] = LEFT_OUT
+                return
+
+    def forget(self, users: set[int]) -> None:
+        if not users.isdisjoint(self.users):
+            self.log.keep(~np.isin(self.log.users, list(users)))
+            self.users = {user: own for user, own in self.users.items() if user not in users}
+
+    def refit(self) -> None:
+        self._drop_the_oldest()
+        rows, tasks_users = self.log.rows, np.array(self.log.users)
+        users, firsts, slots, counts = np.unique(tasks_users, True, True, True)
+        # An id costs nothing, so a user's only task, like an anonymous one, counts as far as it was trusted.
+        trust = rows.values[rows.start[:-1], TRUST]
+        of_tasks, of_users = np.where(tasks_users == ANONYMOUS, trust, 1.0), np.where(counts == 1, trust[firsts], 1.0)
+
+        start = Population.starting(basis := fit_basis(rows))
+        evidence = Evidence(*map(np.array, zip(*map(self.users.get, users.tolist()), strict=True)))
+        evidence = self._moved(evidence, basis, Evidence.none(len(users), len(start.mean)))
+        population = self._moved(self.population, basis, Population.starting(basis))
+        for _ in range(STEPS):
+            weights = evidence.posterior(population.prior(is_mean_known=True))
+            evidence = Evidence.none(*evidence.shift.shape)
+            add_all_evidence(rows, basis, slots, of_tasks, weights, normal_points(LEARNING_POINTS), evidence)
+            population = population.improved(start, evidence, of_users)
+        self._adopt(basis, population)
+        self.users = dict(zip(users.tolist(), map(Evidence, *evidence, strict=True), strict=True))
+        self.tasks_to_refit = max(LEAST_TASKS, int(GROWTH * len(self.log)))
+
+    def dump(self) -> Arrays:
+        state = super().dump() | nest("basis", self.basis._asdict()) | nest("population", self.population._asdict())
+        for field, like in self._prior._asdict().items():
+            own = [getattr(each, field) for each in self.users.values()]
+            state[f"evidence.{field}"] = np.reshape(own, (-1, *like.shape))
+        names = {"attributes": np.array(self.attributes, str), "evidence.users": np.array(list(self.users), np.int64)}
+        return state | self.log.dump() | names
+
+    def read(self, saved: Saved) -> dict[str, Any]:
+        log, attributes = self.log.read(saved), tuple(saved.take("attributes", str, (None,)).tolist())
+        users, size = (
+            saved.take("evidence.users", np.int64, (None,)).tolist(),
+            np.size(saved.left.get("basis.columns", 0)),
+        )
+
+        def take(part: str, like: Any) -> Any:
+            fields = like._asdict().items()
+            return type(like)(*(saved.take(f"{part}.{name}", each.dtype, each.shape) for name, each in fields))
+
+        basis = take("basis", like := Basis.of([(FIRST_ATTRIBUTE, 0, 0.0)] * (size - 1)))
+        saved.require((basis.scales > 0).all(), "basis.scales")
+        saved.require_below("basis.columns", basis.columns, n_columns := FIRST_ATTRIBUTE + len(attributes))
+        saved.require_below("sizes", log["sizes"], MAX_ALTERNATIVES + 1)
+        saved.require(log["values"].shape[1] <= n_columns and set(log["users"].tolist()) == set(users), "values")
+        evidence = map(Evidence, *take("evidence", Evidence.none(len(users), size)), strict=True)
+        values = {
+            "log": log,
+            "attributes": attributes,
+            "basis": basis,
+            "population": take("population", Population.starting(like)),
+        }
+        return super().read(saved) | values | {"users": dict(zip(users, evidence, strict=True))}
+
+    def load(self, values: dict[str, Any]) -> None:
+        super().load(values)
+        self._adopt(values["basis"], values["population"])
+        self.log.load(values["log"])
+        self.attributes, self.users = values["attributes"], values["users"]
+
+    def _adopt(self, basis: Basis, population: Population) -> None:
+        self.basis, self.population, self._prior = basis, population, population.prior()
+        self._of_newcomer = Gaussian(population.mean, population.covariance + population.uncertainty)
+        self._columns = set(basis.columns.tolist())
+
+    def _moved[Parts: (Evidence, Population)](self, old: Parts, basis: Basis, new: Parts) -> Parts:
+        """`new`, with the entries of `old` for the features that `basis` keeps. It is where a refit starts."""
+        places = {key: place for place, key in enumerate(self.basis.keys)}
+        here: Any = np.flatnonzero([key in places for key in basis.keys])
+        there: Any = np.array([places[key] for key in basis.keys if key in places])
+        new[0][..., here] = old[0][..., there]
+        for into, matrix in zip(new[1:], old[1:], strict=True):
+            into[..., here[:, None], here] = matrix[..., there[:, None], there]
+        return new
+
+    def _drop_the_oldest(self) -> None:
+        if (n_tasks := len(self.log)) > MAX_TASKS:
+            clicked = np.logical_or.reduceat((rows := self.log.rows).outcomes == CLICKED, rows.start[:-1])
+            ages = np.arange(n_tasks, 0, -1) * np.where(clicked, 1, AGE_WITHOUT_CLICK)
+            self.log.keep(ages.argsort(kind="stable").argsort() < MAX_TASKS)

@@ -1,0 +1,119 @@
+"""`collaborative`'s choice model, by names and items: it lays a visit's offers out for the mixed logit."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from mocrb import InputError, Problem
+from mocrb.agents.collaborative.choices.basis import FIRST_ATTRIBUTE, LOYALTY, POSITION, PRIOR_LOGIT, TRUST, design
+from mocrb.agents.collaborative.choices.habits import Habits
+from mocrb.agents.collaborative.choices.mixed_logit import MixedLogit
+from mocrb.agents.collaborative.choices.offers import Offers, Response
+from mocrb.agents.collaborative.query import ANONYMOUS
+from mocrb.agents.estimators.choice_log import CLICKED, LEFT_OUT, PASSED_OVER
+from mocrb.agents.state.declared import Declared
+from mocrb.limits import MAX_OBJECTIVES
+from mocrb.problem import FEW_ITEMS, ITEM_ATTRIBUTE, item_attributes
+
+
+class ChoiceModel(Declared):
+    """`logits` are what the rest of the model says of the offered items. A choice problem has none."""
+
+    stored: ClassVar = {"logit": "logit", "habits": "habits"}
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.habits = problem, Habits(problem.n_items)
+        self.logit = MixedLogit(problem.objectives if problem.is_choice else ())
+        self._number_columns()
+
+    def require_room(self, names: tuple[str, ...]) -> None:
+        if len(known := {*self.columns, *names}) - len(self._item_columns) > MAX_OBJECTIVES:
+            raise InputError(
+                f"candidates may have {MAX_OBJECTIVES} attributes in all; {names[-1]!r} makes {len(known)}"
+            )
+
+    def scores(self, user: int, offers: Offers, logits: np.ndarray | None) -> np.ndarray:
+        """(n,) the probability that each offer is the one chosen."""
+        return self.logit.probabilities(user, self._values(user, offers, logits))
+
+    def learn(
+        self, user: int, offers: Offers, logits: np.ndarray | None, response: Response, trust: float = 1.0
+    ) -> None:
+        """`logits` are those of all `offers`."""
+        if not len(response.items):
+            return
+        kept = offers.around(response.items)
+        offers, items, logits = (
+            kept,
+            kept.items,
+            None if logits is None else logits[offers.items.searchsorted(kept.items)],
+        )
+        names = (*offers.names, *(item_attributes(self.problem.item_ids) if self.problem.lasting_items else ()))
+        if not self.columns.keys() >= set(names):
+            self.logit.attributes = tuple(dict.fromkeys([*self.columns, *names]))
+            self._number_columns()
+        values, outcomes = self._values(user, offers, logits), np.full(len(items), LEFT_OUT, np.int8)
+        places, values[:, TRUST] = items.searchsorted(response.items), trust
+        outcomes[places] = np.where(response.clicks, CLICKED, PASSED_OVER)
+        values[places, POSITION] = -np.log1p(response.ranks)
+        if response.is_late:
+            self.logit.take_back(user, values)
+        self.logit.learn(user, values, outcomes)
+        if self.problem.lasting_items:
+            self.habits.learn(None if user == ANONYMOUS else user, response.items, response.items[response.clicks])
+
+    def slopes(self, user: int, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        """(attributes,) the logits that the user gains as each attribute goes from `low` to `high`."""
+        ends = np.pad([low, high], ((0, 0), (FIRST_ATTRIBUTE, len(self.columns) - len(low))))
+        terms = self._terms(user, ends)[:, FIRST_ATTRIBUTE : FIRST_ATTRIBUTE + len(low)]
+        return terms[1] - terms[0]
+
+    def explain(
+        self, user: int, offers: Offers, logits: np.ndarray | None, place: int
+    ) -> tuple[dict[str, float], dict[str, float]]:
+        """By name: what each part adds to one offer's logit, against the mean offer, and the logits per unit of each
+        attribute, over the range that it has among these offers."""
+        values = self._values(user, offers, logits)
+        terms = self._terms(user, values)[place]
+        parts = {name: terms.item(column) for name, column in self.columns.items() if name in offers.names}
+        parts |= {"item": terms[list(self._item_columns)].sum().item(), "loyalty": terms.item(LOYALTY)}
+        if logits is None:
+            parts["popularity"] = (
+                terms[PRIOR_LOGIT] + values[place, PRIOR_LOGIT] - values[:, PRIOR_LOGIT].mean()
+            ).item()
+        else:
+            parts["recalibration"] = terms.item(PRIOR_LOGIT)
+        low, high = values[:, FIRST_ATTRIBUTE:].min(axis=0), values[:, FIRST_ATTRIBUTE:].max(axis=0)
+        high = np.where(high > low, high, low + 1)
+        slopes = dict(zip(self.columns, (self.slopes(user, low, high) / (high - low)).tolist(), strict=True))
+        return dict.fromkeys(offers.names, 0.0) | parts, {name: slopes.get(name, 0.0) for name in offers.names}
+
+    def forget(self, users: set[int]) -> None:
+        self.logit.forget(users)
+        for user in users:
+            self.habits.latest.pop(user, None)
+
+    def load(self, values: dict[str, Any]) -> None:
+        self._number_columns()
+
+    def _number_columns(self) -> None:
+        self.columns = {name: column for column, name in enumerate(self.logit.attributes, FIRST_ATTRIBUTE)}
+        own = (ITEM_ATTRIBUTE + each for each in self.problem.item_ids[:FEW_ITEMS])
+        self._item_columns = {self.columns[name]: item for item, name in enumerate(own) if name in self.columns}
+
+    def _values(self, user: int, offers: Offers, logits: np.ndarray | None) -> np.ndarray:
+        """(n, columns). An attribute that nothing was learned of is left out."""
+        values = np.zeros((len(offers.items), FIRST_ATTRIBUTE + len(self.columns)))
+        known = [place for place, name in enumerate(offers.names) if name in self.columns]
+        values[:, [self.columns[offers.names[place]] for place in known]] = offers.values[:, known]
+        if self.problem.lasting_items:
+            values[:, list(self._item_columns)] = offers.items[:, None] == list(self._item_columns.values())
+            values[:, LOYALTY] = self.habits.loyalty(user, offers.items)
+            values[:, PRIOR_LOGIT] = self.habits.popularity(offers.items) if logits is None else logits
+        return values
+
+    def _terms(self, user: int, values: np.ndarray) -> np.ndarray:
+        """(n, columns) what each column adds to the utility, at the user's mean weights."""
+        basis = self.logit.basis
+        terms = design(values, basis)[:-1] * self.logit.weights(user).mean
+        return terms @ (basis.columns[:, None] == np.arange(values.shape[1]))
