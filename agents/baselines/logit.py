@@ -24,17 +24,17 @@ REFIT_TASKS, REFIT_SHARE = 200, 0.04  # a refit comes after that many new tasks,
 @dataclass(frozen=True)
 class PooledLogitSettings(Options):
     prior_deviation: float = option(
-        3.0, "of a weight, in logits over a reward's whole range", low=1e-3, high=1e3, search=(0.5, 20)
+        6.0, "of a weight, in logits over a reward's whole range", low=1e-3, high=1e3, search=(0.5, 30)
     )
 
 
 @dataclass(frozen=True)
 class HierarchicalLogitSettings(PooledLogitSettings):
     prior_users: float = option(
-        5.0, "how many users the starting population counts as", low=1e-3, high=1e6, search=(0.5, 50)
+        1.0, "how many users the starting population counts as", low=1e-3, high=1e6, search=(0.1, 30)
     )
     fading: float = option(0.8, "what is left of a past choice after each task", low=0, high=1, search=(0.3, 0.99))
-    em_steps: int = option(5, "at each refit", low=1, high=1000)
+    em_steps: int = option(15, "at each refit", low=1, high=1000)
 
 
 class Logit(SharedRanking):

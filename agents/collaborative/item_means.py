@@ -47,12 +47,11 @@ class ItemMeans(Declared):
         history, n_items, n = problem.history, problem.n_items, problem.n_objectives
         self.totals = Totals(*np.zeros((2, n_items)), *np.zeros((2, n_items, n)))
         self._count(history, 1.0)
-        # One rating is made up, so that an empty history has means too.
-        count, likes, sums, exp_sums = (each.sum(axis=0) for each in self.totals)
-        means = (total / (count + 1) for total in (likes + 1, sums + 0.5, exp_sums + math.exp(SHARPNESS / 2)))
-        like_rate, rewards, exp_rewards = means
-        self.noise, between = self._variances(history, rewards)
-        self.prior = MeanPrior(float(like_rate), rewards, exp_rewards, self.noise.diagonal() / between)
+        self._of_history, self.is_thin = self._pool(), len(history) < n_items
+        self.pooled = np.zeros((3, n))  # what the means come from, once that is no longer the history alone
+        like_rate = (self.totals.likes.sum() + 1) / (self.totals.counts.sum() + 1)
+        self.noise, between = self._variances(history, (means := _means(self._of_history))[0])
+        self.prior = MeanPrior(float(like_rate), *means, self.noise.diagonal() / between)
         self.tables = Tables(np.empty((n, n_items), np.float32), *np.empty((2, n_items), np.float32))
         _refresh(self.totals, self.prior, self.tables, np.arange(n_items))
 
@@ -63,7 +62,11 @@ class ItemMeans(Declared):
 
     def reveal(self, items: np.ndarray, rewards: np.ndarray, chosen: np.ndarray) -> float:
         """Count the `chosen` of the (n, I) rewards. Returns the squared error with which `of` had predicted them."""
-        return _reveal(self.totals, self.prior, self.tables, items, rewards, chosen)
+        error = _reveal(self.totals, self.prior, self.tables, items, rewards, chosen)
+        # Were the means left at a guess, an item that was never shown would look far worse or better than the others.
+        if self.is_thin and self.totals.counts.sum() > 2 * max(self.pooled[0, 0], self._of_history[0, 0]):
+            self._adopt(self._pool())
+        return error
 
     def replace(self, old: History, new: History) -> None:
         self._count(old, -1.0)
@@ -73,17 +76,28 @@ class ItemMeans(Declared):
         _refresh(self.totals, self.prior, self.tables, items)
 
     def dump(self) -> Arrays:
-        return self.totals._asdict()
+        return self.totals._asdict() | {"pooled": self.pooled}
 
     def read(self, saved: Saved) -> dict[str, Any]:
+        saved.left.setdefault("pooled", np.zeros_like(self.pooled))
         return {name: saved.take(name, np.float64, like.shape) for name, like in self.dump().items()}
 
     def load(self, values: dict[str, Any]) -> None:
-        self.totals = Totals(**values)
-        _refresh(self.totals, self.prior, self.tables, np.arange(len(self.totals.counts)))
+        self.totals = Totals(*map(values.__getitem__, Totals._fields))
+        self._adopt(values["pooled"])
 
     def pad(self, state: Arrays) -> Arrays:
         return state | {name: padded(state[name], np.zeros_like(new)) for name, new in self.dump().items()}
+
+    def _pool(self) -> np.ndarray:
+        """(3, I) the count, the sums and the sums of exponentials, over all items."""
+        counts, _, sums, exp_sums = (each.sum(axis=0) for each in self.totals)
+        return np.array(np.broadcast_arrays(counts, sums, exp_sums))
+
+    def _adopt(self, pooled: np.ndarray) -> None:
+        self.pooled, (rewards, exp_rewards) = pooled, _means(pooled if pooled.any() else self._of_history)
+        self.prior = self.prior._replace(rewards=rewards, exp_rewards=exp_rewards)
+        _refresh(self.totals, self.prior, self.tables, np.arange(len(self.totals.counts)))
 
     def _count(self, ratings: History, sign: float) -> None:
         # Copies, since a read-only array would have the kernel compiled again.
@@ -100,6 +114,12 @@ class ItemMeans(Declared):
         noise = (scatter + PRIOR_ITEMS * WITHIN_ITEMS**2 * np.eye(len(sums))) / (PRIOR_ITEMS + (counts - 1).sum())
         excess = ((sums / counts - mean[:, None]) ** 2 - noise.diagonal()[:, None] / counts).sum(axis=1)
         return noise, (excess.clip(0) + PRIOR_ITEMS * BETWEEN_ITEMS**2) / (PRIOR_ITEMS + len(counts))
+
+
+def _means(pooled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of the rewards and of their exponentials. One rating is made up, so that an empty history has means too."""
+    count, sums, exp_sums = pooled
+    return (sums + 0.5) / (count + 1), (exp_sums + math.exp(SHARPNESS / 2)) / (count + 1)
 
 
 @kernel

@@ -15,7 +15,7 @@ from mocrb.agents.estimators.choice_log import Rows
 from mocrb.kernel import kernel
 
 # The columns before the attributes. The last is no feature.
-OUTSIDE, PRIOR_LOGIT, POSITION, LOYALTY, TRUST, FIRST_ATTRIBUTE = range(6)
+OUTSIDE, PRIOR_LOGIT, POSITION, LOYALTY, RESIDUAL, TRUST, FIRST_ATTRIBUTE = range(7)
 KNOTS = (1 / 3, 2 / 3)
 MOST_BENT = 16  # attributes, since a user's posterior grows with the square of the features
 NO_KNOT = -1e300

@@ -1,11 +1,12 @@
 """A multinomial logit's probabilities and evidence, averaged over a Gaussian posterior of its weights w.
 
-    utility = the prior logit + w' x,    p = exp(utility) / its sum over the task and the outside option
+    utility = the prior logit + w' x,    p = exp(utility) / its sum over the task
+    o = g(the outside option's weight),  the probability of choosing nothing
 
-A click adds log p to the log-likelihood. A list without one adds the log of the summed p of all that it left out, the
-outside option included. A task's evidence is the Gaussian factor exp(w' shift - w' precision w / 2) whose gradient and
-curvature are the posterior means of the log-likelihood's. Repeating that is variational message passing (Knowles and
-Minka, 2011).
+A list with clicks has the likelihood (1 - o) times the product of their p. One without has 1 - (1 - o) q, where q sums
+the p of all that it showed. A task's evidence is the Gaussian factor exp(w' shift - w' precision w / 2) whose gradient
+and curvature are the posterior means of the log-likelihood's. Repeating that is variational message passing (Knowles
+and Minka, 2011).
 """
 
 import math
@@ -59,10 +60,10 @@ def probabilities(values: np.ndarray, basis: Basis, weights: Gaussian, points: n
     x = design(values, basis)
     utilities = _utilities(values, x, weights.mean)
     p = _draws(utilities, x, weights.covariance, points) if len(x) <= len(points) else utilities.reshape(-1, 1)
-    _softmax(p)
+    _to_probabilities(p)
     means = np.empty(len(values))
     for j in range(len(means)):
-        means[j] = _mean(p[j])
+        means[j] = _mean(p[j]) - dot(p[j], p[-1]) / p.shape[1]
     return means
 
 
@@ -90,8 +91,14 @@ def add_evidence(
     """Of one task."""
     x = design(values, basis)
     p = _draws(_utilities(values, x, weights.mean), x, weights.covariance, points)
-    _softmax(p)
-    gradient, curvature = _derivatives(p, outcomes)
+    _to_probabilities(p)
+    gradient, curvature, n_clicks = np.zeros(len(x)), np.zeros((len(x), len(x))), 0
+    for outcome in outcomes:
+        n_clicks += outcome == CLICKED
+    if n_clicks:
+        _of_clicks(p, outcomes, n_clicks, gradient, curvature)
+    else:
+        _of_no_click(p, outcomes, gradient, curvature)
     row = np.empty(x.shape[1])
     for j in range(len(x)):
         for i in range(len(row)):
@@ -107,44 +114,54 @@ def add_evidence(
 
 
 @vector_kernel
-def _derivatives(p: np.ndarray, outcomes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean gradient (J,) and curvature (J, J) in the utilities, from (J, draws) p, which it overwrites."""
-    (size, n_draws), n_clicks = p.shape, 0
-    for outcome in outcomes:
-        n_clicks += outcome == CLICKED
-    happened, likelihoods = np.empty(size), np.zeros(n_draws)
-    for j in range(size):
-        happened[j] = (outcomes[j] if j < len(outcomes) else LEFT_OUT) == (CLICKED if n_clicks else LEFT_OUT)
-        for s in range(n_draws):
-            likelihoods[s] += happened[j] * p[j, s]
-    gradient, curvature = np.empty(size), np.zeros((size, size))
-    for j in range(size):
-        if n_clicks:
-            curvature[j, j] = n_clicks * _mean(p[j])
-            gradient[j] = happened[j] - curvature[j, j]
-        else:  # its exact curvature may be negative, so this is Gauss-Newton's
-            gradient[j] = 0
-            for s in range(n_draws):
-                slope = p[j, s] * (happened[j] / likelihoods[s] - 1)
-                gradient[j] += slope / n_draws
-                p[j, s] = slope * likelihoods[s] / math.sqrt(max(1 - likelihoods[s], 1e-9))
-    # A surprise has almost no curvature. This much keeps the factor from promising a probability above 1.
-    q = min(max(_mean(likelihoods), 1e-9), 1 - 1e-9)
-    least = max(-0.5 / math.log(q) - q / (1 - q), 0.0)
-    for j in range(size):
+def _of_clicks(p: np.ndarray, outcomes: np.ndarray, n_clicks: int, gradient: np.ndarray, curvature: np.ndarray) -> None:
+    """The mean derivatives in the utilities, from the (n + 1, draws) of p and o."""
+    n, n_draws, likelihood = len(outcomes), p.shape[1], 0.0
+    for j in range(n):
+        curvature[j, j] = n_clicks * _mean(p[j])
+        gradient[j] = (outcomes[j] == CLICKED) - curvature[j, j]
+        likelihood += (outcomes[j] == CLICKED) * _mean(p[j])
+    least, outside = _least_curvature(likelihood), _mean(p[n])
+    for j in range(n):
         for k in range(j + 1):
-            curvature[j, k] += (-n_clicks or 1) * dot(p[j], p[k]) / n_draws + least * gradient[j] * gradient[k]
+            curvature[j, k] += least * gradient[j] * gradient[k] - n_clicks * dot(p[j], p[k]) / n_draws
             curvature[k, j] = curvature[j, k]
-    return gradient, curvature
+    gradient[n] = -outside
+    curvature[n, n] = outside - dot(p[n], p[n]) / n_draws + _least_curvature(1 - outside) * outside**2
+
+
+@vector_kernel
+def _of_no_click(p: np.ndarray, outcomes: np.ndarray, gradient: np.ndarray, curvature: np.ndarray) -> None:
+    """The same, but it overwrites `p`. The exact curvature may be negative, so this is Gauss-Newton's."""
+    n, n_draws, likelihood = len(outcomes), p.shape[1], 0.0
+    for s in range(n_draws):
+        q, outside = 0.0, p[n, s]
+        for j in range(n):
+            q += p[j, s] * (outcomes[j] != LEFT_OUT)
+        miss = min(max(1 - (1 - outside) * q, 1e-9), 1 - 1e-9)
+        likelihood += miss / n_draws
+        for j in range(n + 1):
+            slope = (1 - outside) * p[j, s] * (q - (j < n and outcomes[j] != LEFT_OUT))  # of `miss`
+            gradient[j] += slope / miss / n_draws
+            p[j, s] = slope / math.sqrt(miss * (1 - miss))
+    least = _least_curvature(likelihood)
+    for j in range(n + 1):
+        for k in range(j + 1):
+            curvature[j, k] = curvature[k, j] = dot(p[j], p[k]) / n_draws + least * gradient[j] * gradient[k]
+
+
+@kernel
+def _least_curvature(likelihood: float) -> float:
+    """A surprise has almost none. This times its squared gradient keeps its factor below a probability of 1."""
+    likelihood = min(max(likelihood, 1e-9), 1 - 1e-9)
+    return max(-0.5 / math.log(likelihood) - likelihood / (1 - likelihood), 0.0)
 
 
 @kernel
 def _utilities(values: np.ndarray, x: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    utilities, level = np.empty(len(x)), 0.0
-    for j in range(len(values)):
-        level += values[j, PRIOR_LOGIT] / len(values)
+    utilities = np.empty(len(x))
     for j in range(len(x)):
-        utilities[j] = dot(x[j], weights) + (values[j, PRIOR_LOGIT] - level if j < len(values) else 0.0)
+        utilities[j] = dot(x[j], weights) + (values[j, PRIOR_LOGIT] if j < len(values) else 0.0)
     return utilities
 
 
@@ -166,17 +183,19 @@ def _draws(utilities: np.ndarray, x: np.ndarray, covariance: np.ndarray, points:
 
 
 @vector_kernel
-def _softmax(utilities: np.ndarray) -> None:
-    """Of each column, in place."""
+def _to_probabilities(utilities: np.ndarray) -> None:
+    """From (n + 1, draws) utilities to p and o, in place."""
+    n = len(utilities) - 1
     for s in range(utilities.shape[1]):
         top, total = utilities[0, s], 0.0
-        for j in range(len(utilities)):
+        for j in range(n):
             top = max(top, utilities[j, s])
-        for j in range(len(utilities)):
+        for j in range(n):
             utilities[j, s] = math.exp(max(utilities[j, s] - top, -300.0))
             total += utilities[j, s]
-        for j in range(len(utilities)):
+        for j in range(n):
             utilities[j, s] /= total
+        utilities[n, s] = 1 / (1 + math.exp(min(-utilities[n, s], 300.0)))
 
 
 @vector_kernel

@@ -25,7 +25,7 @@ from mocrb.agents.estimators.choice_log import CLICKED, LEFT_OUT, ChoiceLog
 from mocrb.agents.state.declared import Declared, Saved
 from mocrb.storage import Arrays, nest
 
-GROWTH, LEAST_TASKS, STEPS = 0.1, 5, 2  # between two refits, and in one
+GROWTH, LEAST_TASKS, STEPS = 0.1, 5, 3  # between two refits, and in one
 LEARNING_POINTS, SCORING_POINTS = 56, 128
 MAX_TASKS, AGE_WITHOUT_CLICK = 200_000, 10  # past that many the oldest go, and one without a click counts as older
 

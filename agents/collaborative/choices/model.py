@@ -5,10 +5,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mocrb import InputError, Problem
-from mocrb.agents.collaborative.choices.basis import FIRST_ATTRIBUTE, LOYALTY, POSITION, PRIOR_LOGIT, TRUST, design
+from mocrb.agents.collaborative.choices.basis import FIRST_ATTRIBUTE, LOYALTY, POSITION, PRIOR_LOGIT, RESIDUAL, TRUST, design
 from mocrb.agents.collaborative.choices.habits import Habits
 from mocrb.agents.collaborative.choices.mixed_logit import MixedLogit
 from mocrb.agents.collaborative.choices.offers import Offers, Response
+from mocrb.agents.collaborative.choices.residuals import OfferResiduals, keys_of
 from mocrb.agents.collaborative.query import ANONYMOUS
 from mocrb.agents.estimators.choice_log import CLICKED, LEFT_OUT, PASSED_OVER
 from mocrb.agents.state.declared import Declared
@@ -19,10 +20,10 @@ from mocrb.problem import FEW_ITEMS, ITEM_ATTRIBUTE, item_attributes
 class ChoiceModel(Declared):
     """`logits` are what the rest of the model says of the offered items. A choice problem has none."""
 
-    stored: ClassVar = {"logit": "logit", "habits": "habits"}
+    stored: ClassVar = {"logit": "logit", "habits": "habits", "residuals": "residuals"}
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.habits = problem, Habits(problem.n_items)
+        self.problem, self.habits, self.residuals = problem, Habits(problem.n_items), OfferResiduals()
         self.logit = MixedLogit(problem.objectives if problem.is_choice else ())
         self._number_columns()
 
@@ -58,6 +59,9 @@ class ChoiceModel(Declared):
         values[places, POSITION] = -np.log1p(response.ranks)
         if response.is_late:
             self.logit.take_back(user, values)
+        # The miss of a late click has already counted its probability.
+        expected = self.logit.probabilities(user, values)[places] * (not response.is_late)
+        self.residuals.learn(self._keys(items, values)[places], response.clicks, expected, trust)
         self.logit.learn(user, values, outcomes)
         if self.problem.lasting_items:
             self.habits.learn(None if user == ANONYMOUS else user, response.items, response.items[response.clicks])
@@ -77,6 +81,7 @@ class ChoiceModel(Declared):
         terms = self._terms(user, values)[place]
         parts = {name: terms.item(column) for name, column in self.columns.items() if name in offers.names}
         parts |= {"item": terms[list(self._item_columns)].sum().item(), "loyalty": terms.item(LOYALTY)}
+        parts["residual"] = terms.item(RESIDUAL)
         if logits is None:
             parts["popularity"] = (
                 terms[PRIOR_LOGIT] + values[place, PRIOR_LOGIT] - values[:, PRIOR_LOGIT].mean()
@@ -110,7 +115,11 @@ class ChoiceModel(Declared):
             values[:, list(self._item_columns)] = offers.items[:, None] == list(self._item_columns.values())
             values[:, LOYALTY] = self.habits.loyalty(user, offers.items)
             values[:, PRIOR_LOGIT] = self.habits.popularity(offers.items) if logits is None else logits
+        values[:, RESIDUAL] = self.residuals.of(self._keys(offers.items, values))
         return values
+
+    def _keys(self, items: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return keys_of(items * self.problem.lasting_items, values[:, FIRST_ATTRIBUTE:].astype(np.float32))
 
     def _terms(self, user: int, values: np.ndarray) -> np.ndarray:
         """(n, columns) what each column adds to the utility, at the user's mean weights."""

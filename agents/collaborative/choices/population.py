@@ -15,14 +15,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mocrb.agents.collaborative.choices.basis import LOYALTY, OUTSIDE, POSITION, PRIOR_LOGIT, Basis
+from mocrb.agents.collaborative.choices.basis import LOYALTY, OUTSIDE, POSITION, PRIOR_LOGIT, RESIDUAL, Basis
 from mocrb.agents.collaborative.choices.likelihood import Evidence
 
 PRIOR_USERS = 5
 MAX_VARIANCE = 25.0  # in any direction. People who never err would otherwise drive it up without end
 # In logits per standard deviation: the prior mean of a weight, its deviation, and the starting deviation between users.
 ATTRIBUTE, BEND = (0.0, 1.0, 0.5), (0.0, 0.2, 0.1)
-OTHERS = {OUTSIDE: (-2.0, 1.5, 0.5), PRIOR_LOGIT: (0.0, 0.3, 0.1), POSITION: (0.0, 0.3, 0.1), LOYALTY: (0.0, 1.0, 0.3)}
+OTHERS = {OUTSIDE: (-2.0, 1.5, 0.5), LOYALTY: (0.0, 1.0, 0.3)}
+OTHERS |= dict.fromkeys((PRIOR_LOGIT, POSITION, RESIDUAL), (0.0, 0.3, 0.1))
 
 
 class Population(NamedTuple):
