@@ -5,7 +5,15 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mocrb import InputError, Problem
-from mocrb.agents.collaborative.choices.basis import FIRST_ATTRIBUTE, LOYALTY, POSITION, PRIOR_LOGIT, RESIDUAL, TRUST, design
+from mocrb.agents.collaborative.choices.basis import (
+    FIRST_ATTRIBUTE,
+    LOYALTY,
+    POSITION,
+    PRIOR_LOGIT,
+    RESIDUAL,
+    TRUST,
+    design,
+)
 from mocrb.agents.collaborative.choices.habits import Habits
 from mocrb.agents.collaborative.choices.mixed_logit import MixedLogit
 from mocrb.agents.collaborative.choices.offers import Offers, Response
