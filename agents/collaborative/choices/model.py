@@ -52,16 +52,12 @@ class ChoiceModel(Declared):
         if not len(response.items):
             return
         kept = offers.around(response.items)
-        offers, items, logits = (
-            kept,
-            kept.items,
-            None if logits is None else logits[offers.items.searchsorted(kept.items)],
-        )
+        items, logits = kept.items, None if logits is None else logits[offers.items.searchsorted(kept.items)]
         names = (*offers.names, *(item_attributes(self.problem.item_ids) if self.problem.lasting_items else ()))
         if not self.columns.keys() >= set(names):
             self.logit.attributes = tuple(dict.fromkeys([*self.columns, *names]))
             self._number_columns()
-        values, outcomes = self._values(user, offers, logits), np.full(len(items), LEFT_OUT, np.int8)
+        values, outcomes = self._values(user, kept, logits), np.full(len(items), LEFT_OUT, np.int8)
         places, values[:, TRUST] = items.searchsorted(response.items), trust
         outcomes[places] = np.where(response.clicks, CLICKED, PASSED_OVER)
         values[places, POSITION] = -np.log1p(response.ranks)
@@ -90,12 +86,9 @@ class ChoiceModel(Declared):
         parts = {name: terms.item(column) for name, column in self.columns.items() if name in offers.names}
         parts |= {"item": terms[list(self._item_columns)].sum().item(), "loyalty": terms.item(LOYALTY)}
         parts["residual"] = terms.item(RESIDUAL)
-        if logits is None:
-            parts["popularity"] = (
-                terms[PRIOR_LOGIT] + values[place, PRIOR_LOGIT] - values[:, PRIOR_LOGIT].mean()
-            ).item()
-        else:
-            parts["recalibration"] = terms.item(PRIOR_LOGIT)
+        parts["recalibration"], prior = terms.item(PRIOR_LOGIT), values[:, PRIOR_LOGIT]
+        if logits is None:  # otherwise the rest of the model explains the prior logit
+            parts["popularity"] = parts.pop("recalibration") + (prior[place] - prior.mean()).item()
         low, high = values[:, FIRST_ATTRIBUTE:].min(axis=0), values[:, FIRST_ATTRIBUTE:].max(axis=0)
         high = np.where(high > low, high, low + 1)
         slopes = dict(zip(self.columns, (self.slopes(user, low, high) / (high - low)).tolist(), strict=True))
