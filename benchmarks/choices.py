@@ -1,4 +1,4 @@
-"""The tables of docs/choices.md, and those of docs/results.md on real people and on the harder trade-off settings:
+"""The tables of docs/results.md on real people and on the harder trade-off settings:
 `python -m benchmarks.choices [PART...]`. Sweeps go to runs/results/NAME, and resume there.
 """
 
@@ -83,7 +83,11 @@ def xlogit() -> None:
 def harder_tradeoffs() -> None:
     agents = ["collaborative", "pooled-logit", "user-logistic", "mou-ucb-centred", "shared-lints", "random"]
     compare([*agents, "hierarchical-logit,em_steps=3"], out=OUT / "tradeoff-hard", seeds=SEEDS, **TRADEOFF | HARD)
-    compare(["benchmarks.experiments:WithoutHistory"], out=OUT / "tradeoff-without-history", **TRADEOFF)
+    agents, worlds = (
+        ["collaborative", "benchmarks.experiments:WithoutHistory"],
+        [TRADEOFF["env"], "TripAdvisorRanking-v0"],
+    )
+    compare(agents, out=OUT / "without-history", **TRADEOFF | {"env": worlds})
 
 
 if __name__ == "__main__":

@@ -14,6 +14,9 @@ SHARPNESS = 5.0  # of the log-mean-exp
 # Before any ratings: the standard deviations of rewards within an item and between items, and their weight in items.
 WITHIN_ITEMS, BETWEEN_ITEMS, PRIOR_ITEMS = 0.1, 0.1, 5
 LIKE_PSEUDO_COUNT = 5
+# With fewer ratings than items, the mean rewards are a guess. If the first rewards show it to be far off, their mean
+# takes its place: otherwise an item that was never shown would look much worse or better than all others.
+FIRST_REWARDS, FAR_OFF = 100, 0.15
 
 
 class Totals(NamedTuple):
@@ -63,9 +66,10 @@ class ItemMeans(Declared):
     def reveal(self, items: np.ndarray, rewards: np.ndarray, chosen: np.ndarray) -> float:
         """Count the `chosen` of the (n, I) rewards. Returns the squared error with which `of` had predicted them."""
         error = _reveal(self.totals, self.prior, self.tables, items, rewards, chosen)
-        # Were the means left at a guess, an item that was never shown would look far worse or better than the others.
-        if self.is_thin and self.totals.counts.sum() > 2 * max(self.pooled[0, 0], self._of_history[0, 0]):
-            self._adopt(self._pool())
+        if self.is_thin and self.totals.counts.sum() <= FIRST_REWARDS:
+            pooled = self._pool()
+            if np.abs(_means(pooled)[0] - self.prior.rewards).mean() > FAR_OFF:
+                self._adopt(pooled)
         return error
 
     def replace(self, old: History, new: History) -> None:

@@ -6,8 +6,7 @@
 Each mean is over the item's ratings and revealed rewards, with k pseudo-ratings at the mean of all ratings. For a
 reward, k is its variance within items over its variance between them (empirical Bayes); for the like rate it is 5.
 mu is the mean reward, and C the covariance of the items' rewards. The log-mean-exp weighs an item's best reviews
-most, since they are the ones that win a rare click. Each user has weights of their own for the rewards. With fewer
-ratings than items, the mean of all ratings is taken again whenever revealed rewards have doubled their number.
+most, since they are the ones that win a rare click. Each user has weights of their own for the rewards.
 
 Where the user's context predicts rewards better than the items' means do, MOU-UCB's ridge regressions (Wanigasekara
 et al., IJCAI 2019) give the rewards instead.
