@@ -67,8 +67,8 @@ def one_guess() -> None:
 def ablations() -> None:
     agents = {"collaborative": "collaborative", "without residuals": "benchmarks.choices:WithoutResiduals"}
     p_at_1("choices-residuals", agents, 1000)
-    name, settings = tuned(1000)["mou-ucb"]
-    p_at_1("choices-mou-ucb", {e: (name, settings | {"utility": e}) for e in ("learned", "mean", "frozen")}, 1000)
+    untuned = ["mou-ucb", "mou-ucb,utility=mean", "mou-ucb,utility=frozen", *PAPER[1:]]
+    p_at_1("choices-untuned", {name: name for name in untuned}, 1000)
 
 
 def xlogit() -> None:
