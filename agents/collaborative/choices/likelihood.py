@@ -116,14 +116,20 @@ def add_evidence(
 @vector_kernel
 def _of_clicks(p: np.ndarray, outcomes: np.ndarray, n_clicks: int, gradient: np.ndarray, curvature: np.ndarray) -> None:
     """The mean derivatives in the utilities, from the (n + 1, draws) of p and o."""
-    n, n_draws, likelihood = len(outcomes), p.shape[1], 0.0
+    n, n_draws, likelihood, left_out = len(outcomes), p.shape[1], 0.0, np.zeros(p.shape[1])
     for j in range(n):
-        curvature[j, j] = n_clicks * _mean(p[j])
-        gradient[j] = (outcomes[j] == CLICKED) - curvature[j, j]
+        gradient[j] = (outcomes[j] == CLICKED) - n_clicks * _mean(p[j])
         likelihood += (outcomes[j] == CLICKED) * _mean(p[j])
+        for s in range(n_draws):
+            left_out[s] += (outcomes[j] == LEFT_OUT) * p[j, s]
     least, outside = _least_curvature(likelihood), _mean(p[n])
     for j in range(n):
+        curvature[j, j] = n_clicks * _mean(p[j]) * (outcomes[j] != LEFT_OUT)
         for k in range(j + 1):
+            # All that was left out counts as one alternative, as it does after a miss. More would overstate the mean
+            # curvature, and people would then seem more alike than they are.
+            for s in range(n_draws if outcomes[j] == LEFT_OUT and outcomes[k] == LEFT_OUT else 0):
+                curvature[j, k] += n_clicks * p[j, s] * p[k, s] / left_out[s] / n_draws
             curvature[j, k] += least * gradient[j] * gradient[k] - n_clicks * dot(p[j], p[k]) / n_draws
             curvature[k, j] = curvature[j, k]
     gradient[n] = -outside

@@ -167,3 +167,13 @@ def test_in_the_hard_setting_only_a_click_reveals_rewards():
     record = run(env, make_agent("random", env.unwrapped.problem, 0))
     assert np.array_equal(record.revealed, record.clicks) and not record.rewards[~record.clicks].any()
     assert 0 < record.clicks.mean() < 0.5
+
+
+def test_a_hit_and_a_miss_of_one_guess_have_the_same_curvature():
+    """That of the guess's being taken, p (1 - p) d d', where d is its features less the others' mean."""
+    sure, shares = Gaussian(np.array([-30, 0.8, 0.1]), 1e-12 * np.eye(3)), softmax(VALUES[:, -2:] @ [0.8, 0.1])
+    d = VALUES[1, -2:] - np.average(VALUES[[0, 2], -2:], 0, shares[[0, 2]])
+    for outcome in (CLICKED, PASSED_OVER):
+        outcomes = np.array([LEFT_OUT, outcome, LEFT_OUT], np.int8)
+        add_evidence(VALUES, outcomes, BASIS, 1.0, sure, normal_points(56), out := Evidence.none(3))
+        assert out.precision[1:, 1:] == pytest.approx(shares[1] * (1 - shares[1]) * np.outer(d, d), abs=1e-3)
