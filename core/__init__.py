@@ -11,5 +11,6 @@ register_world("TripAdvisorRanking-v0", "mocrb.envs.worlds.replay:ReplayWorld")
 register_world("LinearUtilityRanking-v0", "mocrb.envs.worlds.linear_utility:LinearUtilityWorld")
 register_world("TradeoffRanking-v0", "mocrb.envs.worlds.tradeoff:TradeoffWorld")
 register_world("ChoiceRanking-v0", "mocrb.envs.worlds.choice:ChoiceWorld")
+register_world("RetentionRanking-v0", "mocrb.envs.worlds.retention:RetentionWorld")
 
 ENV_IDS = world_ids()  # the built-in ones. The first is the commands' default

@@ -2,12 +2,14 @@
 
 from mocrb.envs.clicks import EpisodeState
 from mocrb.envs.ranking import RankingEnv
+from mocrb.envs.returns import episode_returns
 from mocrb.envs.vector import VectorRankingEnv
 from mocrb.envs.worlds.base import World
 from mocrb.envs.worlds.options import RankingOptions, TableWorldOptions
-from mocrb.envs.wrappers import FlatUserObservation, QueryAction, ScoreAction
+from mocrb.envs.wrappers import CandidateView, FlatUserObservation, QueryAction, ScoreAction
 
 __all__ = [
+    "CandidateView",
     "EpisodeState",
     "FlatUserObservation",
     "QueryAction",
@@ -17,4 +19,5 @@ __all__ = [
     "TableWorldOptions",
     "VectorRankingEnv",
     "World",
+    "episode_returns",
 ]

@@ -1,5 +1,6 @@
 """N parallel episodes of a world. A single environment is the case N = 1."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +10,7 @@ from gymnasium import spaces
 from mocrb import InputError
 from mocrb.envs.clicks import ASSESSMENT, TRUTH, ClickModel, EpisodeState, simulate_visits
 from mocrb.envs.draws import visitor
+from mocrb.envs.slate_space import SlateSpace
 from mocrb.envs.worlds.base import World
 from mocrb.kernel import kernel
 from mocrb.storage import Arrays
@@ -38,13 +40,14 @@ class Episodes:
         )
         self.truth = np.zeros((n_episodes, options.slate_size), TRUTH)
         self.assessment = np.zeros(n_episodes, ASSESSMENT)
+        self.terminated = np.zeros(n_episodes, bool)  # by the last step
         self.splits_contexts = problem.user_context is not None and problem.item_context is not None
         if self.splits_contexts:
             self._user_context = np.asarray(problem.user_context, np.float32)
         else:
             world.contexts(self.state)  # a world that has neither kind is refused here
 
-    def spaces(self) -> tuple[spaces.Dict, spaces.MultiDiscrete, spaces.Box]:
+    def spaces(self) -> tuple[spaces.Dict, SlateSpace, spaces.Box]:
         """One episode's observation, action and vector-reward spaces."""
         problem, slate_size = self.world.problem, self.options.slate_size
         shape = (problem.n_items, problem.n_objectives, problem.context_width)
@@ -63,16 +66,17 @@ class Episodes:
         if self.world.states_preferences:
             observed["preferences"] = spaces.Box(0, 1, (problem.n_objectives,))
         rewards = spaces.Box(0, slate_size, (problem.n_objectives,))
-        return spaces.Dict(observed), spaces.MultiDiscrete([problem.n_items] * slate_size), rewards
+        return spaces.Dict(observed), SlateSpace(problem.n_items, slate_size), rewards
 
-    def restart(self, episode: int, rng: np.random.Generator) -> None:
+    def restart(self, episodes: np.ndarray, rngs: Sequence[np.random.Generator]) -> None:
+        """Begin these (n,) episodes anew, each with a key from its own generator."""
         state = self.state
-        state.keys[episode] = rng.integers(2**64, dtype=np.uint64)
-        state.trials[episode] = 0
-        state.users[episode] = visitor(state.keys[episode], 0, self.click_model.cumulative_shares)
-        state.clicked[episode] = state.spent[episode] = 0
+        for episode, rng in zip(episodes.tolist(), rngs, strict=True):
+            state.keys[episode] = rng.integers(2**64, dtype=np.uint64)
+            state.users[episode] = visitor(state.keys[episode], 0, self.click_model.cumulative_shares)
+        state.trials[episodes] = state.clicked[episodes] = state.spent[episodes] = 0
         if (visitors := self.world.visitors(state)) is not None:
-            state.users[episode] = visitors[episode]
+            state.users[episodes] = visitors[episodes]
 
     def available(self) -> np.ndarray:
         return self.world.available(self.state)
@@ -87,29 +91,19 @@ class Episodes:
         if world.states_preferences:
             observation["preferences"] = context[..., -1] = world.preferences(self.state)[which]
         if self.options.observation == "full":
-            contexts = _join(context.reshape(-1, *context.shape[-2:]), self._padded_item_contexts)
-            observation["contexts"] = contexts if context.ndim == 3 else contexts[0]
+            observation["contexts"] = self.full_contexts(context)
         return observation
+
+    def full_contexts(self, user_context: np.ndarray) -> np.ndarray:
+        """(..., A, I, width) from one episode's `user_context`, or from a batch of them."""
+        contexts = _join(user_context.reshape(-1, *user_context.shape[-2:]), self._padded_item_contexts)
+        return contexts if user_context.ndim == 3 else contexts[0]
 
     @cached_property
     def _padded_item_contexts(self) -> np.ndarray:
         """Each item's contexts, with zeros where the user's part goes."""
         problem = self.world.problem
         return np.pad(np.asarray(problem.item_context), ((0, 0), (0, 0), (problem.user_context_width, 0)))
-
-    def slates(self, action: Any, shape: tuple[int, ...]) -> np.ndarray:
-        """An action as (N, K) item indices."""
-        action = np.asarray(action)
-        if action.shape != shape:
-            raise InputError(f"an action has the shape {shape}, not {action.shape}")
-        if action.dtype != _INDEX:
-            if action.dtype.kind not in "iuf" or not (np.isfinite(action) & (action == action.round())).all():
-                raise InputError(f"an action holds item indices, which are whole numbers, not {action}")
-            action = action.astype(np.float64).clip(-1, self.n_items).astype(np.int64)
-        slates = np.ascontiguousarray(action if action.ndim == 2 else action[None])
-        if not _all_below(slates, self.n_items):
-            raise InputError(f"an item index is out of range: they run from 0 to {self.n_items - 1}")
-        return slates
 
     def step(self, slates: np.ndarray, which: int | slice) -> tuple[Any, dict[str, Any]]:
         """Show each episode its list. Returns the scalar reward and the `info` of episode `which`, or of all."""
@@ -130,6 +124,10 @@ class Episodes:
             "shown": shown[which],
         }
 
+    def vector_reward(self, info: dict[str, Any], which: int | slice) -> np.ndarray:
+        """Of the last step, which gave this `info` for `which`."""
+        return info["aspect_rewards"].sum(axis=-2, dtype=np.float32)
+
     def best_slate(self) -> np.ndarray:
         """The list with the most expected clicks for the first episode's user."""
         state, slate_size = self.state, self.options.slate_size
@@ -138,14 +136,42 @@ class Episodes:
         best = np.argpartition(-values, slate_size - 1)[:slate_size]
         return best[np.argsort(-values[best], kind="stable")]
 
+    def arrays(self) -> Arrays:
+        """All that says where the episodes stand."""
+        return self.state._asdict()
+
     def restore(self, stored: Arrays) -> None:
-        """Go on from a stored `state`. Kernels do not check indices, so it is checked first."""
-        arrays = self.state._asdict()
+        """Go on from stored `arrays`. Kernels do not check indices, so they are checked first."""
+        arrays = self.arrays()
         fits = all((stored[name].shape, stored[name].dtype) == (own.shape, own.dtype) for name, own in arrays.items())
         if not (fits and _all_below(stored["users"], self.world.problem.n_users) and (stored["trials"] >= 0).all()):
             raise InputError("the stored episode does not belong to this environment")
         for name, own in arrays.items():
             own[...] = stored[name]
+
+
+def make_episodes(world: World, n_episodes: int) -> Episodes:
+    return (world.Episodes or Episodes)(world, n_episodes)
+
+
+def unbounded(shape: Any) -> spaces.Box:
+    """Any float32 numbers. Gymnasium's checker warns of infinite bounds."""
+    return spaces.Box(np.finfo(np.float32).min, np.finfo(np.float32).max, shape)
+
+
+def as_slates(action: Any, shape: tuple[int, ...], n_items: int) -> np.ndarray:
+    """An action as (N, K) item indices."""
+    action = np.asarray(action)
+    if action.shape != shape:
+        raise InputError(f"an action has the shape {shape}, not {action.shape}")
+    if action.dtype != _INDEX:
+        if action.dtype.kind not in "iuf" or not (np.isfinite(action) & (action == action.round())).all():
+            raise InputError(f"an action holds item indices, which are whole numbers, not {action}")
+        action = action.astype(np.float64).clip(-1, n_items).astype(np.int64)
+    slates = np.ascontiguousarray(action if action.ndim == 2 else action[None])
+    if not _all_below(slates, n_items):
+        raise InputError(f"an item index is out of range: they run from 0 to {n_items - 1}")
+    return slates
 
 
 @kernel

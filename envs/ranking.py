@@ -8,7 +8,8 @@ import numpy as np
 
 from mocrb import Feedback, InputError
 from mocrb.envs import rendering
-from mocrb.envs.episodes import Episodes
+from mocrb.envs.episodes import as_slates, make_episodes
+from mocrb.envs.slate_space import SlateSpace, action_masks
 from mocrb.envs.worlds.base import World
 from mocrb.registration import world_class
 
@@ -26,7 +27,7 @@ class RankingEnv(gymnasium.Env[dict[str, Any], np.ndarray]):
 
     ## Action
     K item indices, best first. A repeated or unavailable item earns nothing. A wrong shape, a fraction or an
-    index out of range raises `InputError` and changes nothing.
+    index out of range raises `InputError` and changes nothing. `action_space.sample()` gives a valid list.
 
     ## Reward
     The number of clicks; with `vector_reward`, the (I,) sum of the revealed aspect rewards.
@@ -36,8 +37,8 @@ class RankingEnv(gymnasium.Env[dict[str, Any], np.ndarray]):
     revealed. `shown` is false for a repeated or unavailable item, and below a click that ended the visit.
 
     ## Episode
-    It is truncated after `trials` steps, and never terminates. `reset` restores every item, and takes no
-    options. The visits depend on the seed alone.
+    It is truncated after `trials` steps, and terminates only where the world says so above. `reset` restores
+    every item, and takes no options. The visits depend on the seed alone.
 
     ## Arguments of all environments
     An unknown or bad one raises `InputError`.
@@ -53,6 +54,7 @@ class RankingEnv(gymnasium.Env[dict[str, Any], np.ndarray]):
     - `render_mode` (None): "ansi" or "rgb_array"
     """
 
+    action_space: SlateSpace
     metadata = {"render_modes": list(rendering.MODES), "render_fps": 2}  # noqa: RUF012
 
     def __init__(self, world: type[World] | str, render_mode: str | None = None, **options: Any) -> None:
@@ -64,9 +66,9 @@ class RankingEnv(gymnasium.Env[dict[str, Any], np.ndarray]):
         self.options = self.world.options
         self.__doc__ = "\n\n".join(inspect.cleandoc(each.__doc__ or "") for each in (cls, RankingEnv))  # for `help`
         self.problem = self.world.problem
-        self.episodes = Episodes(self.world, 1)
+        self.episodes = make_episodes(self.world, 1)
         self.observation_space, self.action_space, self.reward_space = self.episodes.spaces()
-        self.reward_dim = self.problem.n_objectives
+        self.reward_dim = self.reward_space.shape[0]
         self._last: rendering.Visit | None = None
 
     def reset(
@@ -77,20 +79,42 @@ class RankingEnv(gymnasium.Env[dict[str, Any], np.ndarray]):
                 f"reset takes no options, so {next(iter(options))!r} would do nothing; give it to gym.make"
             )
         super().reset(seed=seed)
-        self.episodes.restart(0, self.np_random)
+        self.episodes.restart(np.zeros(1, np.int64), [self.np_random])
         self._last = None
-        return self.episodes.observe(0), {}
+        return self.observe(), {}
 
     def step(self, action: np.ndarray) -> tuple[dict[str, Any], Any, bool, bool, dict[str, Any]]:
         episodes, options = self.episodes, self.options
-        slates, user = episodes.slates(action, (options.slate_size,)), episodes.state.users.item()
+        slates, user = as_slates(action, (options.slate_size,), episodes.n_items), episodes.state.users.item()
         scalar, info = episodes.step(slates, 0)
         self._user, self._slates = user, slates
         trial = episodes.state.trials.item()
         if self.render_mode:
             self._last = rendering.Visit(trial, user, slates[0].copy(), Feedback.from_info(info))
-        reward = info["aspect_rewards"].sum(axis=0, dtype=np.float32) if options.vector_reward else float(scalar)
-        return episodes.observe(0), reward, False, trial >= options.trials, info
+        reward = episodes.vector_reward(info, 0) if options.vector_reward else float(scalar)
+        return self.observe(), reward, episodes.terminated.item(), trial >= options.trials, info
+
+    def observe(self) -> dict[str, Any]:
+        """The present observation, in new arrays."""
+        observation = self.episodes.observe(0)
+        self.action_space.available = observation["available"]
+        return observation
+
+    def action_masks(self) -> np.ndarray:
+        """(K * A,) bool: `available`, once for each rank, as sb3-contrib's `MaskablePPO` takes it."""
+        return action_masks(self.action_space)
+
+    def pareto_front(self, gamma: float = 1.0, weights: Any = None, episodes: int = 300) -> list[np.ndarray]:
+        """The planning oracle's mean vector returns under several weights, without those that another dominates.
+
+        Only `RetentionRanking-v0` has one. It takes some seconds, and leaves this environment's episode as it is.
+
+        :param gamma: the discount.
+        :param weights: (n, 3) of revenue, stars and retention; by default, seven from revenue alone to the others.
+        :param episodes: the guests behind each point. They are the same for all points.
+        :raises InputError: in another world, or for an argument out of range.
+        """
+        return self.world.pareto_front(gamma, weights, episodes)
 
     @property
     def last_trial(self) -> tuple[int, np.ndarray, np.ndarray]:

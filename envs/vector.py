@@ -12,8 +12,9 @@ from gymnasium.vector.utils import batch_space
 
 from mocrb import Feedback, InputError
 from mocrb.envs import rendering
-from mocrb.envs.episodes import Episodes
+from mocrb.envs.episodes import as_slates, make_episodes
 from mocrb.envs.ranking import RankingEnv
+from mocrb.envs.slate_space import SlateBatchSpace, action_masks
 from mocrb.limits import require_memory
 
 _ALL = slice(None)
@@ -28,6 +29,8 @@ class VectorRankingEnv(VectorEnv[dict[str, Any], np.ndarray, np.ndarray]):
     :param options: those of `RankingEnv`, its `world` included
     :raises InputError: for a bad option, or copies that would not fit in memory
     """
+
+    action_space: SlateBatchSpace
 
     def __init__(
         self,
@@ -50,17 +53,17 @@ class VectorRankingEnv(VectorEnv[dict[str, Any], np.ndarray, np.ndarray]):
         self.problem, self.reward_space, self.reward_dim = (single.problem, single.reward_space, single.reward_dim)
         # A batched Box holds two bounds and two masks beside each observation.
         numbers = sum(np.size(each) for each in single.episodes.observe(0).values())
-        remembered = sum(each.nbytes for each in single.episodes.state)
+        remembered = sum(each.nbytes for each in single.episodes.arrays().values())
         require_memory(num_envs * (14 * numbers + remembered), f"{num_envs} environments")
         self.single_observation_space, self.single_action_space = (single.observation_space, single.action_space)
         self.observation_space = batch_space(single.observation_space, num_envs)
-        self.action_space = batch_space(single.action_space, num_envs)
+        self.action_space = SlateBatchSpace(single.action_space, num_envs)
 
-        self.episodes = Episodes(self.world, num_envs)
+        self.episodes = make_episodes(self.world, num_envs)
         self._seeded = [seeding.np_random() for _ in range(num_envs)]  # each copy's generator and its seed
         self._started = np.zeros(num_envs, bool)
         self._ended = np.zeros(num_envs, bool)
-        self._last: list[rendering.Visit | None] = [None] * num_envs
+        self._last = np.full(num_envs, None)  # each copy's `rendering.Visit`
 
     @property  # type: ignore[misc]
     def np_random(self) -> Any:
@@ -89,58 +92,71 @@ class VectorRankingEnv(VectorEnv[dict[str, Any], np.ndarray, np.ndarray]):
                 self._seeded[n] = seeding.np_random(seeds[n])
             self._started[n] = True
         self._restart(mask)
-        return self.episodes.observe(_ALL), {}
+        return self._observe(), {}
 
     def step(self, actions: np.ndarray) -> tuple[dict[str, Any], np.ndarray, np.ndarray, np.ndarray, dict]:
         episodes, active = self.episodes, ~self._ended
         if not self._started.all() or (self.autoreset_mode is AutoresetMode.DISABLED and not active.all()):
             raise ResetNeeded("call reset before step")
-        slates, users = (
-            episodes.slates(actions, (self.num_envs, self.options.slate_size)),
-            episodes.state.users.copy(),
-        )
+        slates = as_slates(actions, (self.num_envs, self.options.slate_size), episodes.n_items)
+        self._users, self._slates = episodes.state.users.copy(), slates
         rewards, info = episodes.step(slates, _ALL)  # ended episodes step too; their results are masked below
         if self.render_mode:
             feedback = map(Feedback._make, zip(*Feedback.from_info(info), strict=True))
             trials = episodes.state.trials.tolist()
-            self._last = list(map(rendering.Visit, trials, users.tolist(), slates.copy(), feedback, strict=True))
+            visits = map(rendering.Visit, trials, self._users.tolist(), slates.copy(), feedback, strict=True)
+            self._last = np.fromiter(visits, object)
         if self.options.vector_reward:
-            rewards = info["aspect_rewards"].sum(axis=1, dtype=np.float32)
+            rewards = episodes.vector_reward(info, _ALL)
         rewards[self._ended] = 0
 
         self._restart(self._ended)
-        self._ended = episodes.state.trials >= self._length
-        truncated = self._ended.copy()
-        if self.autoreset_mode is AutoresetMode.SAME_STEP and truncated.any():
+        terminated, truncated = episodes.terminated & active, episodes.state.trials >= self._length
+        self._ended = terminated | truncated
+        if self.autoreset_mode is AutoresetMode.SAME_STEP and (ended := self._ended.copy()).any():
             final = np.full(self.num_envs, None)
             observed = episodes.observe(_ALL)
-            for n in np.flatnonzero(truncated):
+            for n in np.flatnonzero(ended):
                 final[n] = {name: batch[n] for name, batch in observed.items()}
-            ending = _masked({"final_obs": final}, truncated)
-            ending |= {"final_info": _masked(info, truncated), "_final_info": truncated.copy()}
-            info = _masked(info, ~truncated) | ending
-            self._restart(truncated)
+            ending: dict[str, Any] = {"final_obs": final, "_final_obs": ended.copy()}
+            final_info = _masked({name: batch.copy() for name, batch in info.items()}, ended)
+            ending |= {"final_info": final_info, "_final_info": ended.copy()}
+            info = _masked(info, ~ended) | ending
+            self._restart(ended)
         else:
             info = _masked(info, active)
-        return episodes.observe(_ALL), rewards, np.zeros(self.num_envs, bool), truncated, info
+        return self._observe(), rewards, terminated, truncated, info
+
+    def action_masks(self) -> np.ndarray:
+        """(N, K * A) bool: each copy's, as `RankingEnv.action_masks` gives it."""
+        return action_masks(self.action_space)
+
+    @property
+    def last_trial(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each copy's, as `RankingEnv.last_trial` gives it."""
+        return self._users, self._slates, self.episodes.assessment.view(np.float64).reshape(self.num_envs, -1)
 
     def render(self) -> Any:
         if self.render_mode is None:
             return None
         return tuple(rendering.MODES[self.render_mode](self.world, visit) for visit in self._last)
 
+    def _observe(self) -> dict[str, Any]:
+        observations = self.episodes.observe(_ALL)
+        self.action_space.available = observations["available"]
+        return observations
+
     def _restart(self, mask: np.ndarray) -> None:
-        for n in np.flatnonzero(mask).tolist():
-            self.episodes.restart(n, self._seeded[n][0])
-            self._ended[n], self._last[n] = False, None
+        if len(copies := np.asarray(mask).nonzero()[0]):
+            self.episodes.restart(copies, [self._seeded[n][0] for n in copies.tolist()])
+            self._ended[copies], self._last[copies] = False, None
 
 
 def _masked(info: dict[str, np.ndarray], mask: np.ndarray) -> dict[str, Any]:
-    """Gymnasium's form of a batched info: `_name` says which copies have `name`, and the rest are blank."""
-    if not mask.any():
+    """Gymnasium's form of a batched info: `_name` says which copies have `name`, and the rest are blanked."""
+    [blank] = (~mask).nonzero()
+    if len(blank) == len(mask):
         return {}
-    if not mask.all():
-        info = {name: batch.copy() for name, batch in info.items()}
-        for batch in info.values():
-            batch[~mask] = None if batch.dtype == object else 0
+    for batch in info.values() if len(blank) else ():
+        batch[blank] = 0
     return info | {f"_{name}": mask.copy() for name in info}

@@ -1,7 +1,7 @@
 """The ground truth behind an environment. N episodes run side by side, with U users, A items, I objectives, K ranks."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -22,6 +22,7 @@ class World(ABC):
     """
 
     Options: ClassVar[type[RankingOptions]] = RankingOptions
+    Episodes: ClassVar[Any] = None  # a subclass of `Episodes`, for a world whose users have a state of their own
     simulated: bool = True  # whether any part of it is
     caveats: tuple[str, ...] = ()  # printed beside every result from it
     checksum: str | None = None  # of its data: a run is resumed only on the same
@@ -31,6 +32,7 @@ class World(ABC):
     has_price: bool = False  # if so, reports draw the last objective against another, from `mean_rewards`
     headline: str = "ctr"  # the metric that reports lead with, and that tuning aims at
     oracles: tuple[str, ...] = ("best possible", "best common list")  # those that join the agents in a sweep
+    returns: tuple[str, ...] = ()  # if its episodes terminate, the parts of its vector reward. A run then plays many
     replays_people: bool = False  # if so, seeds only reorder the same visits, and intervals are over the users
 
     def __init__(self, options: RankingOptions, problem: Problem) -> None:
@@ -103,6 +105,10 @@ class World(ABC):
     def for_tuning(self) -> World:
         """The world to tune agents in. It is this one wherever other seeds give other visits."""
         return self
+
+    def pareto_front(self, gamma: float, weights: Any, episodes: int) -> list[np.ndarray]:
+        """See `RankingEnv.pareto_front`."""
+        raise InputError("only RetentionRanking-v0 has an oracle that gives a Pareto front")
 
     def stage(self, trial: int) -> int:
         """A number that changes at every trial at which `click_probabilities` does."""
