@@ -19,6 +19,7 @@ from mocrb.agents.built_in import BuiltIn
 from mocrb.agents.collaborative.agent import Collaborative
 from mocrb.agents.neural.neural_linear import NeuralLinear
 from mocrb.agents.neural.ppo import Ppo
+from mocrb.agents.neural.slateq import SlateQ
 from mocrb.agents.paper.mou_ucb import CentredMouUcb, MouUcb
 from mocrb.agents.paper.ranked_epsilon_greedy import RankedEpsilonGreedy
 from mocrb.agents.paper.ranked_linucb import RankedLinUcb
@@ -28,7 +29,7 @@ from mocrb.agents.saving import SavedAgent, read_agent
 _PAPER = (MouUcb, RankedLinUcb, RankedPucb1, RankedEpsilonGreedy)
 _OTHERS = (CentredMouUcb, LinUcb, SharedLinTs, CascadeLinUcb, MoglbUcb, Popularity, Ease, Random, Collaborative)
 _NEURAL = (NeuralLinear, Ppo)
-_LATER = (UserLogistic, Svd, PooledLogit, HierarchicalLogit)
+_LATER = (UserLogistic, Svd, PooledLogit, HierarchicalLogit, SlateQ)
 # An agent's place decides its look in figures, so a new one goes last.
 AGENTS: dict[str, type[BuiltIn]] = {cls.name: cls for cls in (*_PAPER, *_OTHERS, *_NEURAL, *_LATER)}
 

@@ -180,6 +180,14 @@ def _shared_lints_from_1(agent: Any, state: Arrays) -> Arrays:
     return state | {"features": agent.feature_names}
 
 
+def _ppo_from_1(agent: Any, state: Arrays) -> Arrays:
+    """Every click earned 1, and no episode began."""
+    return state | {
+        "click_values": np.ones(state["clicks"].shape, np.float32),
+        "starts": np.zeros(len(state["clicks"]), bool),
+    }
+
+
 def _record_from_1(arrays: Arrays) -> Arrays:
     """What it lacks is unknown, as views that take no memory."""
     (trials, slate_size), n_objectives = arrays["slates"].shape, arrays["aspect_rewards"].shape[1]
@@ -199,5 +207,6 @@ _STATE_STEPS: dict[tuple[str, int], Callable[[Any, Arrays], Arrays]] = {
     ("collaborative", 1): _collaborative_from_1,
     ("collaborative", 2): _collaborative_from_2,
     ("collaborative", 3): _collaborative_from_3,
+    ("ppo", 1): _ppo_from_1,
     ("shared-lints", 1): _shared_lints_from_1,
 }

@@ -22,6 +22,7 @@ from mocrb.torch_threads import one_torch_thread
 
 HIDDEN, FACTORS = 64, 16
 BIAS = 10  # the few weights of what all users like learn this much faster than the towers
+GAE_LAMBDA = 0.8
 EXCLUDED = -1e9  # finite, so that gradients stay so
 NO_CHOICE = -1  # a rank that was not shown
 # The name in a file, and the policy's attribute.
@@ -89,23 +90,33 @@ class PlackettLucePolicy(BasePolicy):
 
 
 class RankBuffer(RolloutBuffer):
-    """SB3 sees the K ranks as K environments, so each click is credited to the item that earned it.
+    """SB3 sees the K ranks as K environments, so that without a discount each click is credited to its item.
 
     The ranks of a trial share one observation, which is stored once. Minibatches are whole trials.
     """
 
     def __init__(self, n_steps: int, slate_size: int, gamma: float, rng: np.random.Generator) -> None:
-        super().__init__(n_steps, spaces.Discrete(1), spaces.Discrete(1), "cpu", gamma=gamma, n_envs=slate_size)
+        super().__init__(n_steps, spaces.Discrete(1), spaces.Discrete(1), "cpu", GAE_LAMBDA, gamma, slate_size)
         self.rng = rng
 
     def fill(
-        self, policy: PlackettLucePolicy, observations: np.ndarray, slates: np.ndarray, clicks: np.ndarray
+        self,
+        policy: PlackettLucePolicy,
+        observations: np.ndarray,
+        slates: np.ndarray,
+        rewards: np.ndarray,
+        starts: np.ndarray,
     ) -> None:
         with torch.no_grad():
             values, logs, _ = policy.evaluate_actions(torch.tensor(observations), torch.tensor(slates))
         self.observations, self.actions = observations, slates
         self.values, self.log_probs = (each.reshape(slates.shape).numpy() for each in (values, logs))
-        self.rewards = np.where(slates == NO_CHOICE, self.values, clicks)  # no advantage where nothing was shown
+        if self.gamma:  # what follows is the whole list's doing. The critic learns the return per rank
+            self.rewards = np.repeat(rewards.mean(axis=1, keepdims=True), self.n_envs, axis=1)
+            self.rewards[-1] = self.values[-1]  # what follows the last trial is not known yet, so it has no advantage
+            self.episode_starts[:] = starts[:, None]
+        else:
+            self.rewards = np.where(slates == NO_CHOICE, self.values, rewards)  # no advantage where nothing was shown
         self.compute_returns_and_advantage(torch.zeros(self.n_envs), np.ones(self.n_envs))
 
     def get(self, batch_size: int | None = None) -> Generator[RolloutBufferSamples]:
@@ -124,7 +135,6 @@ class Trainer(Network):
         self.model = model = PPO(
             PlackettLucePolicy,  # type: ignore[arg-type]
             None,  # type: ignore[arg-type]
-            gamma=0.0,  # a list does not change who comes next
             policy_kwargs={"item_context": item_context, "rng": rng},
             device="cpu",
             _init_setup_model=False,
@@ -144,8 +154,8 @@ class Trainer(Network):
         with torch.no_grad():
             return self.policy.scores(torch.tensor(user_context.ravel(), dtype=torch.float32), self.vectors).numpy()
 
-    def train(self, observations: np.ndarray, slates: np.ndarray, clicks: np.ndarray) -> None:
-        self.buffer.fill(self.policy, observations, slates, clicks)
+    def train(self, observations: np.ndarray, slates: np.ndarray, rewards: np.ndarray, starts: np.ndarray) -> None:
+        self.buffer.fill(self.policy, observations, slates, rewards, starts)
         with torch.enable_grad():
             self.model.train()
         self._refresh()

@@ -1,7 +1,8 @@
 """stable-baselines3's PPO (Schulman et al., 2017) as an agent. torch is imported only when one is made.
 
 With rho the ratio of an item's new to its old probability at its rank, and A its click less the critic's value, it
-maximises the mean of min(rho A, clip(rho, 1 - clip_range, 1 + clip_range) A).
+maximises the mean of min(rho A, clip(rho, 1 - clip_range, 1 + clip_range) A). With a discount, the ranks of a list
+share one A: the generalised advantage estimate of the whole list's reward.
 """
 
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ import numpy as np
 from mocrb import Feedback, InputError, Observation, Problem
 from mocrb.agents.built_in import SharedRanking
 from mocrb.agents.checks import available_in, best_list, checked, context_in, narrowed_to
+from mocrb.agents.neural.visit_sequence import click_values
 from mocrb.agents.state.declared import Saved
 from mocrb.limits import require_memory
 from mocrb.options import Options, option
@@ -25,6 +27,7 @@ class PpoSettings(Options):
     n_epochs: int = option(4, "the passes over those trials", low=1)
     batch_size: int = option(256, "the trials in a gradient step", low=2)
     clip_range: float = option(0.2, "how far an item's probability may move in an update", low=0, search=(0.1, 1))
+    gamma: float = option(0.0, "the discount of each later visit", low=0, high=1)
 
 
 class Ppo(SharedRanking):
@@ -33,6 +36,7 @@ class Ppo(SharedRanking):
     name = "ppo"
     Settings = PpoSettings
     settings: PpoSettings
+    version = 2
     samples = needs_torch = True
     stored: ClassVar = {
         "rng": "rng",
@@ -41,6 +45,8 @@ class Ppo(SharedRanking):
         "observations": "observations",
         "slates": "slates",
         "clicks": "clicks",
+        "click_values": "click_values",
+        "starts": "starts",
     }
 
     def __init__(self, problem: Problem, seed: int | None = None, **settings: Any) -> None:
@@ -59,6 +65,8 @@ class Ppo(SharedRanking):
         self.observations = np.zeros((n_steps, user_width + problem.n_items), np.float32)
         self.slates = np.zeros((n_steps, problem.slate_size), np.int64)
         self.clicks = np.zeros((n_steps, problem.slate_size), bool)
+        self.click_values = np.ones((n_steps, problem.slate_size), np.float32)
+        self.starts = np.zeros(n_steps, bool)  # of episodes
 
     def scores_among(self, obs: Observation, items: np.ndarray) -> np.ndarray:
         """The policy's logits. `act` samples a list from them."""
@@ -74,14 +82,18 @@ class Ppo(SharedRanking):
         from mocrb.agents.neural.plackett_luce import NO_CHOICE
 
         slate, (clicks, _, _, shown) = checked(slate, feedback, self.problem)
-        available, row = available_in(obs, self.problem), self.n_waiting
+        available, values, row = available_in(obs, self.problem), click_values(obs, self.problem), self.n_waiting
         self.observations[row] = np.concatenate([context_in(obs, self.problem).ravel(), available])
         self.slates[row] = np.where(shown & (available[slate] > 0), slate, NO_CHOICE)
-        self.clicks[row] = clicks & shown
+        self.clicks[row], self.click_values[row], self.starts[row] = (
+            clicks & shown,
+            values[slate],
+            obs.get("visit") == 0,
+        )
         self.n_waiting = (row + 1) % len(self.clicks)
         if not self.n_waiting:
             with one_torch_thread():
-                self.trainer.train(self.observations, self.slates, self.clicks)
+                self.trainer.train(self.observations, self.slates, self.clicks * self.click_values, self.starts)
 
     def read(self, saved: Saved) -> dict[str, Any]:
         values = super().read(saved)
