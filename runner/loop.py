@@ -21,12 +21,13 @@ from mocrb.runner.randomised import act_and_log, mark_as_trained_on
 from mocrb.runner.record import Record, snapshot
 from mocrb.runner.terminal import warn
 from mocrb.runner.wrappers import WrapperWatch, has_custom_wrapper, time_limit
+from mocrb.storage import Arrays
 
 BATCH = 200  # trials between checks of the clock and updates of the progress bar
 
 
 class Session:
-    """One agent in one episode, played a batch of trials at a time."""
+    """One agent's run, played a batch of trials at a time. It is one episode, unless the world's terminate."""
 
     def __init__(
         self,
@@ -47,8 +48,9 @@ class Session:
         self.ranking_env = inner = env.unwrapped if isinstance(env.unwrapped, RankingEnv) else None
         self.watch = WrapperWatch(env) if inner and has_custom_wrapper(env) else None
         self.has_truth = self.measures_weights = inner is not None
+        returns, self.limit = inner.world.returns if inner else (), time_limit(env) or math.inf
         if inner:
-            limit = time_limit(env) or math.inf
+            limit = math.inf if returns else self.limit
             trials = int(min(inner.options.trials, limit)) if trials is None else trials
             if trials > limit:
                 raise InputError(f"a run is one episode, and {trials:,} trials are past its TimeLimit of {limit:,}")
@@ -56,6 +58,8 @@ class Session:
             raise InputError(f"a run needs trials of at least 1 and a seed of at least 0, not {trials} and {seed}")
         possible_clicks = inner.world.possible_clicks if inner else 0
         self.record = Record.blank(env.get_wrapper_attr("problem"), trials, possible_clicks)
+        if returns:
+            self.record.make_room_for_episodes(returns)
         if randomise:
             self.record.make_room_for_a_log(env.get_wrapper_attr("problem"))
         self.obs: Observation = env.reset(seed=seed)[0]
@@ -86,12 +90,12 @@ class Session:
         assessment = inner.episodes.assessment.view(np.float64) if inner else np.full(len(ASSESSMENT_FIELDS), np.nan)
         late, learner, sampled, candidates = self.late, self.late or agent, self.sampled, {}
         truths: list[bytes] = []  # bytes are the cheapest copies
-        episodes, share = inner.episodes if inner else None, self.randomise
+        episodes, share, record = inner.episodes if inner else None, self.randomise, self.record
         for trial in range(self.record.length, self.record.length + n_trials):
             if episodes and trial in sampled:
                 candidates[trial] = episodes.available()[0]
             user, seen = obs["user"], late.held(obs) if late else obs
-            slate = act_and_log(agent, obs, self.record, trial, self.seed, share) if share else agent.act(obs)
+            slate = act_and_log(agent, obs, record, trial, self.seed, share) if share else agent.act(obs)
             next_obs, _, terminated, truncated, info = step(slate)
             feedback = Feedback.from_info(info)
             trials.append(snapshot(user, slate, feedback, assessment))
@@ -99,7 +103,11 @@ class Session:
                 truths.append(episodes.truth.tobytes())
             if self.learn:
                 learner.update(seen, slate, feedback)
-            obs = env.reset()[0] if (terminated or truncated) and not inner else next_obs
+            ended = not inner and (terminated or truncated)
+            if episodes and record.returns:
+                ended = terminated or truncated or episodes.state.trials[0] >= self.limit  # a resumed TimeLimit is late
+                record.payoffs[trial], record.ends[trial] = episodes.vector_reward(info, 0), ended
+            obs = env.reset()[0] if ended else next_obs
             if self.interrupted or (watch and watch.ended):
                 break
         self.obs = obs
@@ -110,6 +118,15 @@ class Session:
         elif inner:
             truth = np.frombuffer(b"".join(truths), TRUTH).reshape(len(trials), -1)
             appraise(self.record, inner.world, truth, candidates)
+
+    def return_to(self, episode: Arrays, record: Arrays) -> None:
+        """Go on from a checkpoint. Each reset draws the next episode, so those so far are drawn again."""
+        assert self.ranking_env
+        self.record.restore(record)
+        for _ in range(self.record.ends.sum()):
+            self.env.reset()
+        self.ranking_env.episodes.restore(episode)
+        self.obs = self.ranking_env.observe()
 
     def _cosine(self) -> float:
         true = self.ranking_env.world.true_weights(self.record.length) if self.ranking_env else None

@@ -23,7 +23,9 @@ def sums(record: Record, start: int, stop: int) -> Sums:
     first[1:] = trial[1:] != trial[:-1]
     counts = [len(clicks), (relevant > 0).sum(), record.revealed[start:stop].sum(), (1 / (1 + rank[first])).sum()]
     appraised = np.hstack([record.appraisal[start:stop], record.ndcg[start:stop]])
+    lengths, returns = record.episodes(start, stop)
     return {
+        "episodes": np.array([len(lengths), lengths.sum(), *returns.sum(axis=0)]),
         "totals": np.array([*counts, new.sum(), expected.sum(), (best - expected).sum()]),
         "clicks": np.bincount(rank, minlength=clicks.shape[1]),
         "recall": np.bincount(rank, 1 / relevant[trial], clicks.shape[1]),
@@ -38,6 +40,7 @@ def _means(record: Record, sums: Sums) -> dict[str, float]:
     ks, rewards = cutoffs(len(top)), zip(record.objectives, sums["rewards"].tolist(), strict=True)
     utility, gap, volume, *ndcg = (total / n if n else math.nan for total, n in sums["appraised"].T.tolist())
     return {
+        **_episode_means(record, *sums["episodes"].tolist()),
         "ctr": top[-1] / len(top) / trials,
         "mrr": reciprocal_ranks / trials,
         **{f"p_at_{k}": top[k - 1] / k / trials for k in ks},
@@ -52,6 +55,14 @@ def _means(record: Record, sums: Sums) -> dict[str, float]:
         "pareto_regret": gap * trials,
         "hypervolume": volume,
     }
+
+
+def _episode_means(record: Record, count: float, *totals: float) -> dict[str, float]:
+    if not record.returns:
+        return {}
+    length, *returns = (each / count if count else math.nan for each in totals)
+    parts = {f"return_{name}": each for name, each in zip(record.returns, returns, strict=True)}
+    return {"episode_return": returns[0], "episode_length": length, **parts, "episodes": count}
 
 
 class Tally:
@@ -84,7 +95,8 @@ def metrics(record: Record, start: int = 0, stop: int | None = None) -> dict[str
     :param stop: the trial to stop before; by default, the end.
     :return: by name, `ctr`, `expected_ctr`, `mrr`, `p_at_K`, `r_at_K`, `ndcg_at_K`, `clicks_at_K`,
         `reward_ASPECT`, `new_clicks`, `share_found`, `coverage`, `gini`, `regret`, `pareto_regret`, `hypervolume`
-        and `expected_utility`, and for a whole run `cosine` and `regret_exponent`.
+        and `expected_utility`, and for a whole run `cosine` and `regret_exponent`. Where episodes terminate, there
+        are also `episode_return`, `episode_length`, `return_PART` and `episodes`, of those that ended in the stretch.
         docs/evaluation.md defines each. One that needs a ground truth which the record lacks is NaN.
     :raises InputError: if there is no trial from `start` to `stop`.
     """

@@ -16,6 +16,7 @@ from mocrb.storage import Arrays, read_arrays, write_arrays
 POINTS = 50  # on each curve
 _PER_TRIAL: tuple[str, ...] = ("users", "slates", "clicks", "revealed", "shown", "aspect_rewards", "assessment")
 _PER_TRIAL += ("rewards", "ndcg", "appraisal", "priorities", "propensities", "candidates")  # format 1 lacks these
+_OF_EPISODES = ("payoffs", "ends")  # only where episodes terminate
 
 
 def cutoffs(slate_size: int) -> list[int]:
@@ -54,6 +55,10 @@ class Record:
     :ivar user_ids: the problem's, in a randomised run.
     :ivar item_ids: likewise.
     :ivar weights: (U, I) the agent's `utility_weights` at the end of a panel. (0, 0) elsewhere, or if it has none.
+    :ivar returns: the names of the D parts of the vector reward, in a world whose episodes terminate. The first is the
+        scalar reward. Elsewhere this and the next two are empty.
+    :ivar payoffs: (T, D) each trial's vector reward.
+    :ivar ends: (T,) bool, whether the trial was its episode's last.
     """
 
     objectives: tuple[str, ...]
@@ -77,6 +82,9 @@ class Record:
     user_ids: Sequence[str] = ()
     item_ids: Sequence[str] = ()
     weights: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
+    returns: Sequence[str] = ()
+    payoffs: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
+    ends: np.ndarray = field(default_factory=lambda: np.empty(0, bool))
 
     @classmethod
     def blank(cls, problem: Problem, trials: int, possible_clicks: int = 0) -> Self:
@@ -112,6 +120,21 @@ class Record:
         self.propensities, self.candidates = np.zeros(self.slates.shape), np.zeros((trials, n_bytes), np.uint8)
         self.user_ids, self.item_ids = problem.user_ids, problem.item_ids
 
+    def make_room_for_episodes(self, returns: Sequence[str]) -> None:
+        """For what a run keeps besides in a world whose episodes terminate."""
+        trials = len(self.users)
+        self.returns, self.payoffs, self.ends = returns, np.zeros((trials, len(returns))), np.zeros(trials, bool)
+
+    def episodes(self, start: int = 0, stop: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The (n,) lengths and (n, D) vector returns of the episodes that ended in these trials, or in any."""
+        edges = np.append(0, np.flatnonzero(self.ends[:stop]) + 1)
+        edges = edges[edges.searchsorted(start, side="right") - 1 :]
+        return np.diff(edges), np.add.reduceat(self.payoffs[: edges[-1]], edges[:-1])
+
+    @property
+    def _per_trial(self) -> tuple[str, ...]:
+        return _PER_TRIAL + _OF_EPISODES * bool(self.returns)
+
     @property
     def points(self) -> np.ndarray:
         """The trial counts at which curves are measured."""
@@ -135,7 +158,7 @@ class Record:
 
     def end_here(self) -> None:
         """Drop the rows of the trials not yet played. That moves `points`, so the cosines so far are lost."""
-        for name in _PER_TRIAL:
+        for name in self._per_trial:
             setattr(self, name, getattr(self, name)[: self.length])
         self.cosines = np.full(min(POINTS, self.length), np.nan)
 
@@ -147,7 +170,7 @@ class Record:
 
     def repeats(self, stored: Arrays, since: int = 0) -> bool:
         """Whether the trials from `since` on are as in the `state` of an earlier record, wherever both know."""
-        names = [name for name in _PER_TRIAL if name in stored and name != "priorities"]  # they have no NaN
+        names = [name for name in self._per_trial if name in stored and name != "priorities"]  # they have no NaN
         pairs = [(getattr(self, name)[since : self.length], stored[name][since : self.length]) for name in names]
         if self.is_finished:
             pairs.append((self.cosines, stored["cosines"]))
@@ -155,7 +178,7 @@ class Record:
 
     def state(self) -> Arrays:
         """The arrays of the trials so far, for `restore`."""
-        return {name: getattr(self, name)[: self.length] for name in _PER_TRIAL} | {"cosines": self.cosines}
+        return {name: getattr(self, name)[: self.length] for name in self._per_trial} | {"cosines": self.cosines}
 
     def restore(self, state: Arrays) -> None:
         """Take over the trials of `state`."""
@@ -165,7 +188,7 @@ class Record:
 
     def save(self, path: Path) -> None:
         """Write the file that `load_record` opens."""
-        names = ("objectives", "n_items", "possible_clicks", "length", "user_ids", "item_ids")
+        names = ("objectives", "n_items", "possible_clicks", "length", "user_ids", "item_ids", "returns")
         write_arrays(
             path, "record", {name: getattr(self, name) for name in names}, self.state() | {"weights": self.weights}
         )

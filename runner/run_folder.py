@@ -64,7 +64,7 @@ def write_checkpoint(folder: Path, run: Mapping[str, Any], session: Session) -> 
     """One file, so that the agent, the episode and the record can never be of different trials."""
     origin = np.array(json.dumps({name: run[name] for name in ("id", "code", "script")}))
     assert session.ranking_env
-    progress = nest("episode", session.ranking_env.episodes.state._asdict()) | nest("record", session.record.state())
+    progress = nest("episode", session.ranking_env.episodes.arrays()) | nest("record", session.record.state())
     if session.late and not session.watch:  # a wrapper may observe anything, and its runs are played again
         progress |= nest("late", session.late.state())
     write_agent(folder / CHECKPOINT_FILE, SavedAgent.of(session.agent, origin=origin, **progress))

@@ -40,10 +40,12 @@ def run(
     checkpoint_seconds: float = CHECKPOINT_SECONDS,
     source: Mapping[str, Any] | None = None,
 ) -> Record:
-    """Play one episode, in which `agent` learns, and return its record.
+    """Play `trials` lists, from which `agent` learns, and return the record.
+
+    That is one episode, or in a world whose episodes terminate, as many as it takes.
 
     :param env: one of mocrb's environments, wrapped or not, or your own with a `problem` attribute. Your own is
-        reset whenever it ends. A wrapper that ends one of mocrb's ends the run.
+        reset whenever it ends. A wrapper that ends the only episode of one of mocrb's ends the run.
     :param agent: an `Agent`, or any object with `act(obs)`, which gives (K,) item indices, and
         `update(obs, slate, feedback)`. Only an `Agent` is saved.
     :param trials: T, the lists to show; by default the environment's `trials`, or its `TimeLimit` if that is less.
@@ -163,11 +165,9 @@ def _return_to_checkpoint(session: Session, out: Path, earlier: Description, now
     checkpoint = read_checkpoint(out, earlier)
     if session.ranking_env and provenance.code_is_same(checkpoint.origin, now):
         session.agent.restore(checkpoint.agent.state)
-        session.ranking_env.episodes.restore(checkpoint.episode)
-        session.record.restore(checkpoint.record)
+        session.return_to(checkpoint.episode, checkpoint.record)
         if session.late:
             session.late.restore(checkpoint.late)
-        session.obs = session.ranking_env.episodes.observe(0)
     else:
         _play_again(session, checkpoint.record, out, progress)
 

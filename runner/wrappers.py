@@ -29,7 +29,7 @@ class WrapperWatch:
     def __init__(self, env: gymnasium.Env) -> None:
         self.env = env
         self.changed = False  # the world's ground truth no longer describes what the agent meets
-        self.ended = False  # a wrapper has ended the episode
+        self.ended = False  # a wrapper has ended the run's only episode
 
     def step(self, slate: np.ndarray) -> tuple[Any, ...]:
         inner: Any = self.env.unwrapped
@@ -47,7 +47,7 @@ class WrapperWatch:
             del inner.step
         inputs, out_of_trials = recorded[0] if len(recorded) == 1 else (None, False)
         self.changed |= inputs != _regret_inputs(chosen, obs, info)
-        self.ended = bool(terminated or (truncated and not out_of_trials))
+        self.ended = not inner.world.returns and bool(terminated or (truncated and not out_of_trials))
         return outcome
 
 

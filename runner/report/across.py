@@ -23,6 +23,8 @@ def shared(parts: Sequence[Part], candidates: Sequence[Column]) -> list[Column]:
     labels = set(everywhere(parts))
     if any(each.is_panel for each in parts):  # whose CTR is constant
         candidates = [columns.P_AT_1, columns.MRR]
+    elif all(each.has_episodes for each in parts):
+        candidates = [columns.EPISODE_RETURN, columns.EPISODE_LENGTH]
     return [e for e in candidates if all(labels <= known_means(p.sweep.agents, e.metric).keys() for p in parts)]
 
 

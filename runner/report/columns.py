@@ -1,5 +1,6 @@
 """How tables show each metric."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from mocrb.runner.record import cutoffs
@@ -14,6 +15,7 @@ class Column(NamedTuple):
 
 CTR, MRR, P_AT_1 = Column("ctr", "CTR"), Column("mrr", "MRR"), Column("p_at_1", "P@1")
 REGRET, COSINE = Column("regret", "regret", 0, -1), Column("cosine", "cosine", 2)
+EPISODE_RETURN, EPISODE_LENGTH = Column("episode_return", "episode return", 2), Column("episode_length", "visits", 1)
 SHARE_FOUND = Column("share_found", "share of clicks found", 3)
 EXPECTED_UTILITY = Column("expected_utility", "expected utility", 3)
 PARETO = [Column("pareto_regret", "Pareto regret", 0, 0), Column("hypervolume", "hypervolume", sign=0)]
@@ -32,3 +34,7 @@ OTHERS = [
 
 def at_cutoffs(metric: str, slate_size: int) -> list[Column]:
     return [Column(f"{metric}_at_{k}", f"{metric.upper()}@{k}") for k in cutoffs(slate_size)]
+
+
+def vector_return(parts: Sequence[str]) -> list[Column]:
+    return [Column(f"return_{each}", f"{each} per episode", 2) for each in parts]

@@ -24,6 +24,7 @@ class Part:
         self.world: Any = self.setup.world
         self.is_panel = bool(self.world and self.world.replays_people)
         self.is_replay = bool(self.world and self.world.replays_ratings)
+        self.has_episodes = bool(self.world and self.world.returns)
         self.data = printable(self.description["data"])
         self.title = self.data + (f" ({sweep.setting.name})" if sweep.setting.name else "")
         main = [columns.CTR, columns.MRR, columns.P_AT_1]
@@ -36,6 +37,9 @@ class Part:
         groups |= {"precision": columns.at_cutoffs("p", size), "recall": columns.at_cutoffs("r", size)}
         groups |= {"others": columns.OTHERS, "pareto": columns.PARETO}
         groups = {"results": [columns.P_AT_1, columns.MRR]} if self.is_panel else groups
+        if self.has_episodes:
+            main = [columns.EPISODE_RETURN, columns.EPISODE_LENGTH, columns.CTR]
+            groups = {"results": main, "objectives": columns.vector_return(self.world.returns)}
         # A metric that needs a truth which the environment does not give is left out.
         known = {name: [e for e in group if known_means(sweep.agents, e.metric)] for name, group in groups.items()}
         self.columns = {name: group for name, group in known.items() if group}
@@ -64,6 +68,8 @@ class Part:
             saved = f"IN-SAMPLE: learning is off, but the agent was trained on the {scored} that score it."
         elif agent.get("training_seed") in (None, *self.sweep.results[label]):
             saved = "Learning is off. The seed of its training is IN-SAMPLE: it repeats those visits and their noise."
+        elif self.has_episodes:
+            saved = "Learning is off. The guests are new; the items are those of training."
         else:
             saved = "Learning is off. The visits and their noise are new; the users and items are those of training."
         return [*self.description["caveats"], f"{label}: {saved}"]
@@ -94,7 +100,10 @@ class Part:
     @property
     def method(self) -> str:
         facts = [f"{self.options['trials']:,} trials", f"lists of {self.options['slate_size']}"]
-        if self.world and not (self.is_panel and self.options["click_model"] == "independent"):
+        if self.has_episodes:
+            facts.append("and the episodes that ended within those trials")
+            facts += ["no hotel is booked twice"] * (not self.options["repeat_clicks"])
+        elif self.world and not (self.is_panel and self.options["click_model"] == "independent"):
             facts.append(f"{self.options['click_model']} clicks")
             facts.append("clicks may repeat" if self.options["repeat_clicks"] else "discovery: a click counts once")
         if self.setup.delay:
@@ -109,10 +118,11 @@ class Part:
             return "Each seed is given to the environment's `reset` and to the agent."
         if self.is_panel:
             return "Seeds only reorder the same people, so intervals and tests take the people as the sample."
-        visits = "Seeds vary the order of visits, the click model's draws and the agent, "
+        drawn = "guests, their visits" if self.has_episodes else "order of visits, the click model's draws"
+        visits = f"Seeds vary the {drawn} and the agent, "
         if self.setup.vary_world:
             return visits + "and the world too" + (", though not the table behind it." if self.setup.table else ".")
-        fixed = "ratings" if self.is_replay else "world, with its users and items"
+        fixed = "ratings" if self.is_replay else f"world, with its {'users and ' * (not self.has_episodes)}items"
         return visits + f"not the {fixed}: the intervals say nothing of other data."
 
     def notes(self, name: str) -> list[str]:
@@ -166,3 +176,12 @@ class Part:
             for seed, run in runs.items():
                 row = {"agent": label, "seed": seed, "settings": json.dumps(run.settings), "caveats": caveats}
                 yield row | run.metrics | self.facts(taken=[*row, *run.metrics])
+
+    def episode_rows(self) -> Iterator[list[Any]]:
+        """Of `episodes.csv`, the header first."""
+        parts = [each.metric for each in columns.vector_return(self.world.returns)]
+        yield ["agent", "seed", "episode", "episode_return", "episode_length", *parts, "data"]
+        for label, runs in self.sweep.results.items():
+            for seed, run in runs.items():
+                for number, (length, *returns) in enumerate(run.episodes.round(5).tolist()):
+                    yield [label, seed, number, returns[0], int(length), *returns, self.data]

@@ -18,6 +18,7 @@ from mocrb.runner.report.front import pareto_front
 from mocrb.runner.report.part import BOLD, Part
 from mocrb.runner.report.tables import Table, code, plain
 from mocrb.runner.run_folder import file_name
+from mocrb.runner.sweep.references import MEANINGS
 from mocrb.runner.sweep.result import Sweep
 from mocrb.runner.sweep.tuning import TUNING_SEEDS
 from mocrb.storage import write_text
@@ -65,7 +66,8 @@ class Report:
         sections = [*self._opening(), *self._across_settings()]
         clustered = set()
         for part in self.parts:
-            sections += [*self._tables(part), *(self._people(part) if part.is_panel else self._figures(part))]
+            figures = self._people if part.is_panel else self._episodes if part.has_episodes else self._figures
+            sections += [*self._tables(part), *figures(part)]
             if part.is_replay and part.setup.table not in clustered:
                 clustered.add(part.setup.table)
                 sections += self._clusters(part)
@@ -150,10 +152,8 @@ class Report:
         yield from (f"**{plain(each)}**" for each in part.all_caveats if self.varied)
         yield f"{part.method} {part.what_seeds_vary}"
         if part.world and part.world.oracles:
-            yield (
-                "The last two rows know the ground truth. `best possible` shows each user the list with the most "
-                "expected clicks. `best common list` has one order of the items for all users."
-            )
+            meanings = (f"`{each}` {MEANINGS[each]}." for each in part.world.oracles)
+            yield " ".join(["The last two rows know the ground truth.", *meanings])
         for name in part.columns:
             yield from (*part.notes(name), self._table(part.sweep.folder, name, part.table(name)))
         if table := part.table_of_differences():
@@ -222,6 +222,21 @@ class Report:
             weights, names = people[best][0].weights[people[best][0].tasks > 0], part.world.problem.objectives
             figures.plot_weights(folder / "weights", self.style, weights, names, f"learned weight{note}")
             yield self._image(folder / "weights", "The spread of each learned weight")
+
+    def _episodes(self, part: Part) -> Iterable[str]:
+        from mocrb.runner.report import figures
+
+        folder, results, note = part.sweep.folder, part.sweep.results, _note(part.setup.nature)
+        write_csv(folder / "episodes.csv", part.episode_rows())
+        yield f"`{(folder / 'episodes.csv').relative_to(self.out).as_posix()}` has each episode of each run."
+        if not known_means(results, "episode_return"):
+            return
+        yield "### Figures"
+        yield f"On {plain(part.data)}. A point is the mean over the last tenth of a run. Bands are 95% intervals."
+        for metric, axis in {"episode_return": "episode return", "episode_length": "visits in an episode"}.items():
+            path = folder / metric.replace("_", "-")
+            figures.plot_curves(path, self.style, results, f"window_{metric}", axis + note)
+            yield self._image(path, f"The {axis} over trials")
 
     def _clusters(self, part: Part) -> Iterable[str]:
         from mocrb.runner.report import figures

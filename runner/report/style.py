@@ -49,7 +49,7 @@ class Style:
         for label in sorted(keys, key=lambda each: keys[each] not in AGENTS):
             name = keys[label].partition(",")[0]
             self.lines[label] = _line_style(free.pop(name) if name in free else next(others))
-        for label, colour, marker in zip(REFERENCES, ("black", "0.5"), "op", strict=True):
+        for label, colour, marker in zip(REFERENCES, ("black", "0.5", "0.5", "black"), "oppo", strict=True):
             self.lines[label] = {"color": colour, "linestyle": (0, (12, 2)), "marker": marker, "ms": 3, "lw": 0.6}
         self.fonts, self.missing = _fonts_for(frozenset(printable("".join([*keys, *names]))))
         if self.missing:

@@ -1,10 +1,13 @@
 """Oracles: they read the ground truth, to show what a list could earn."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from mocrb import Observation
+from mocrb.envs.worlds.planning import Oracle
 
 
 class BestPossible:
@@ -34,4 +37,15 @@ class BestCommon(BestPossible):
         return self.order[places]
 
 
-REFERENCES = {"best possible": BestPossible, "best common list": BestCommon}
+REFERENCES: dict[str, Callable[[Any], Any]] = {
+    "best possible": BestPossible,
+    "best common list": BestCommon,
+    "myopic oracle": partial(Oracle, gamma=0),
+    "planning oracle": Oracle,
+}
+MEANINGS = {
+    "best possible": "shows each user the list with the most expected clicks",
+    "best common list": "has one order of the items for all users",
+    "myopic oracle": "shows the list that earns most at this visit",
+    "planning oracle": "shows the one that earns most over the guest's life, by dynamic programming",
+}

@@ -1,13 +1,14 @@
 """What reports need of a sweep's runs. The records themselves would not fit in memory."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from mocrb.envs import World
-from mocrb.runner.measures import WINDOW, metrics, regret_curve
+from mocrb.runner.measures import WINDOW, Tally, metrics, regret_curve
 from mocrb.runner.people import People
 from mocrb.runner.provenance import Description
 from mocrb.runner.record import Record
@@ -23,6 +24,9 @@ class Result:
     curves: dict[str, np.ndarray]  # at `points`
     trade_offs: np.ndarray  # (I, I) the mean rewards shown, in the second half, to users who care most about the row's
     people: People | None = None  # where the world replays a panel
+    episodes: np.ndarray = field(
+        default_factory=lambda: np.empty((0, 1))
+    )  # (n, 1 + D) each one's length and vector return
 
     @classmethod
     def of(cls, record: Record, settings: dict[str, Any], world: World | None = None) -> Self:
@@ -34,7 +38,10 @@ class Result:
         people = People.of(record, world.problem.n_users) if world and world.replays_people else None
         if people:  # whose CTR and regret say nothing
             curves = {"p_at_1": record.clicks[:, 0].cumsum()[points - 1] / points}
-        return cls(settings, metrics(record), points, curves, _trade_offs(record), people)
+        curves = _episode_curves(record) if record.returns else curves
+        return cls(
+            settings, metrics(record), points, curves, _trade_offs(record), people, np.column_stack(record.episodes())
+        )
 
 
 Runs = dict[int, Result]  # of one agent, by seed
@@ -58,6 +65,13 @@ class Sweep:
 
     def label(self, key: str) -> str:
         return self.description["labels"].get(key, key)
+
+
+def _episode_curves(record: Record) -> dict[str, np.ndarray]:
+    tally, names = Tally(), ("episode_return", "episode_length")
+    so_far, lately = zip(*(tally.add(record, *each) for each in pairwise([0, *record.points.tolist()])), strict=True)
+    curves = {"episode_return": np.array([each["episode_return"] for each in so_far])}
+    return curves | {f"window_{name}": np.array([each[name] for each in lately]) for name in names}
 
 
 def _trade_offs(record: Record) -> np.ndarray:
