@@ -14,6 +14,7 @@ PARTS = {
     "trial": speed.against_dense,
     "peers": speed.against_peers,
     "steps": speed.steps,
+    "retention": speed.retention,
     "candidates": speed.candidates,
     "agents": speed.agents,
     "interfaces": speed.interfaces,

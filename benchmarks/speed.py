@@ -132,6 +132,31 @@ def steps() -> None:
     table("A step, with compact observations", header, (row(name, make()) for name, make in envs.items()))
 
 
+def retention() -> None:
+    """Each side shows valid lists, and starts a new episode where one ends."""
+
+    def playing(env: Any, act: Any) -> Timer:
+        last, is_single = [env.reset(seed=0)[0]], isinstance(env, gym.Env)
+
+        def step() -> None:
+            last[0], _, terminated, truncated, _ = env.step(act(last[0]))
+            if is_single and (terminated or truncated):
+                last[0] = env.reset()[0]
+
+        return timer(step)
+
+    def guests(make: Any, *arguments: Any) -> Timer:
+        env = make("mocrb:RetentionRanking-v0", *arguments, data=ratings_of(Shape()))
+        return playing(env, lambda obs: obs["candidates"][..., :3])
+
+    times, units = interleaved(guests(gym.make), playing(gym.make("CartPole-v1"), lambda _: 0), rounds=15)
+    rows = [["one environment, in CartPole steps (target 3)", span(times), span(times / units)]]
+    for copies in (16, 64, 256):
+        native, sync = interleaved(*(guests(gym.make_vec, copies, mode) for mode in (None, "sync")), rounds=15)
+        rows.append([f"{copies} copies, times as fast as `SyncVectorEnv`", span(native), span(sync / native)])
+    table("A step of `RetentionRanking-v0`", ["", "µs", "ratio"], rows)
+
+
 def candidates() -> None:
     env, rng = linear_env(MANY), np.random.default_rng(0)
     everything, problem = env.reset(seed=0)[0], env.unwrapped.problem

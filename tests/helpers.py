@@ -13,10 +13,11 @@ from mocrb.ratings.sources.simulated import simulate_ratings
 from mocrb.ratings.sources.simulated_panel import simulate_panel
 
 RATINGS_ID, LINEAR_ID, TRADEOFF_ID = "TripAdvisorRanking-v0", "LinearUtilityRanking-v0", "TradeoffRanking-v0"
-CHOICE_ID = "ChoiceRanking-v0"
+CHOICE_ID, RETENTION_ID = "ChoiceRanking-v0", "RetentionRanking-v0"
 QUICK = {
     "ppo": {"n_steps": 32, "batch_size": 16},
     "neural-linear": {"train_every": 32, "train_steps": 3, "buffer_size": 300},
+    "slateq": {"batch_size": 8, "buffer_size": 120},
 }
 SMALL = simulate_ratings(n_users=30, n_items=80, n_ratings=400, n_aspects=3)
 
@@ -26,6 +27,7 @@ SMALL_WORLDS = {
     LINEAR_ID: {"n_users": 8, "n_items": 40, "n_objectives": 3},
     TRADEOFF_ID: {"data": SMALL, "n_users": 8, "candidates": 20},
     CHOICE_ID: {"data": simulate_panel(n_users=30, n_tasks=10, n_alternatives=5)},
+    RETENTION_ID: {"data": SMALL, "embeddings": False},
 }
 
 

@@ -91,6 +91,25 @@ def test_an_example_prints_its_score(script, least, capsys):
     assert float(capsys.readouterr().out.rpartition("on simulated data:")[2]) > least
 
 
+@pytest.mark.parametrize(("script", "low", "high"), [("sb3_retention", 5, 30), ("sb3_tradeoff", 0.05, 0.3)])
+def test_a_long_example_runs_when_cut_short(script, low, high, data_dir, monkeypatch, capsys):
+    """`python -m benchmarks.retention` trains them in full."""
+    from stable_baselines3 import PPO
+
+    path, learn, make_vec = ROOT / f"examples/{script}.py", PPO.learn, gym.make_vec
+    monkeypatch.setattr(PPO, "learn", lambda model, _, *more: learn(model, 1, *more))
+    monkeypatch.setattr(gym, "make_vec", lambda name, n, **given: make_vec(name, n // 8, embeddings=False, **given))
+    runpy.run_path(str(path), run_name="__main__")
+    assert low < float(capsys.readouterr().out.split()[-1]) < high and len(path.read_text().splitlines()) <= 15
+
+
+def test_the_morl_example_draws_both_fronts(data_dir, capsys):
+    pytest.importorskip("morl_baselines")
+    runpy.run_path(str(ROOT / "examples/morl_front.py"))["main"](iterations=3, guests=5)
+    assert re.search("planning oracle: hypervolume.*PGMORL: hypervolume", capsys.readouterr().out, re.DOTALL)
+    assert Path("front.png").exists()
+
+
 def test_the_live_example(capsys):
     runpy.run_path(str(ROOT / "examples/live.py"))
     assert re.search(r"new hotel.*\nExplanation", capsys.readouterr().out)

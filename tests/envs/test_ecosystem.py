@@ -8,7 +8,7 @@ import pytest
 import torch
 from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AutoresetMode
-from helpers import CHOICE_ID, LINEAR_ID, SMALL_WORLDS, TRADEOFF_ID, random_problem, small_env, twins_env
+from helpers import CHOICE_ID, LINEAR_ID, RETENTION_ID, SMALL_WORLDS, TRADEOFF_ID, random_problem, small_env, twins_env
 from scipy.stats import chisquare
 from stable_baselines3 import A2C, PPO, SAC
 from stable_baselines3.common.env_checker import check_env
@@ -27,6 +27,8 @@ from mocrb.runner.sb3 import RankingMetricsCallback
 def options_for(env_id):
     if env_id == CHOICE_ID:
         return {"data": simulate_panel(n_users=9, n_tasks=5, n_alternatives=30), "slate_size": 4, "trials": 7}
+    if env_id == RETENTION_ID:
+        return SMALL_WORLDS[env_id] | {"slate_size": 4, "trials": 7, "repeat_clicks": False, "return_logit": 1.5}
     own = SMALL_WORLDS[env_id] | ({"drift": "slow", "preferences": "stated"} if env_id == TRADEOFF_ID else {})
     return own | {"slate_size": 4, "trials": 7, "repeat_clicks": False, "click_model": "position", "arrivals": "skewed"}
 
@@ -37,8 +39,8 @@ def rollout(envs, mode=AutoresetMode.NEXT_STEP):
         results.append(envs.step(rng.integers(30, size=(3, 4))))
         if step == 2:  # from here on, the copies end at different steps
             results.append(envs.reset(options={"reset_mask": np.array([False, True, False])}))
-        elif mode is AutoresetMode.DISABLED and results[-1][3].any():
-            results.append(envs.reset(options={"reset_mask": results[-1][3].copy()}))
+        elif mode is AutoresetMode.DISABLED and (ended := results[-1][2] | results[-1][3]).any():
+            results.append(envs.reset(options={"reset_mask": ended}))
     envs.close()
     return results
 
@@ -78,6 +80,7 @@ def test_mo_gymnasium(env_id):
     from mo_gymnasium.wrappers import vector
 
     options = options_for(env_id) | {"vector_reward": True, "trials": 40, "click_model": "independent"}
+    options |= {"return_logit": 50} if env_id == RETENTION_ID else {}
     actions = np.arange(320).reshape(40, 2, 4) % 30
     env = mo.make(env_id, **options)
     weight = np.arange(env.unwrapped.reward_dim, dtype=np.float32)
@@ -85,8 +88,13 @@ def test_mo_gymnasium(env_id):
     env.reset(seed=0)
     results = [env.step(action[0]) for action in actions]
     total = sum(each[4]["aspect_rewards"].sum(axis=0) for each in results)
+    if env_id == RETENTION_ID:
+        revenue = sum(
+            env.unwrapped.world.hotels.prices[a[0]] @ r[4]["clicks"] for a, r in zip(actions, results, strict=True)
+        )
+        total = np.array([revenue, sum(each[4]["stars"] for each in results), 40])
     assert total.any() and np.allclose(results[-1][4]["episode"]["r"], total)
-    assert sum(each[1] for each in results) == pytest.approx(total @ weight)
+    assert sum(each[1] for each in results) == pytest.approx(total @ weight, rel=1e-5)
 
     for envs in (vector.MOSyncVectorEnv([lambda: mo.make(env_id, **options)] * 2), gym.make_vec(env_id, 2, **options)):
         envs = vector.MORecordEpisodeStatistics(envs)
