@@ -175,6 +175,11 @@ def _collaborative_from_3(agent: Any, state: Arrays) -> Arrays:
     return state | {f"model.{name}": each for name, each in added.items()}
 
 
+def _collaborative_from_4(agent: Any, state: Arrays) -> Arrays:
+    """The mean rewards were always those of the history."""
+    return state | {"model.features.aspects.means.pooled": np.zeros((3, agent.problem.n_objectives))}
+
+
 def _shared_lints_from_1(agent: Any, state: Arrays) -> Arrays:
     """It had the features of version 2, without their names."""
     return state | {"features": agent.feature_names}
@@ -207,6 +212,7 @@ _STATE_STEPS: dict[tuple[str, int], Callable[[Any, Arrays], Arrays]] = {
     ("collaborative", 1): _collaborative_from_1,
     ("collaborative", 2): _collaborative_from_2,
     ("collaborative", 3): _collaborative_from_3,
+    ("collaborative", 4): _collaborative_from_4,
     ("ppo", 1): _ppo_from_1,
     ("shared-lints", 1): _shared_lints_from_1,
 }

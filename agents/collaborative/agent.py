@@ -33,7 +33,7 @@ class Collaborative(SharedRanking):
     name = "collaborative"
     Settings = CollaborativeSettings
     settings: CollaborativeSettings
-    version = 4
+    version = 5
     stored: ClassVar = {"rng": "rng", "model": "model"}
 
     def __init__(self, problem: Problem, seed: int | None = None, **settings: Any) -> None:

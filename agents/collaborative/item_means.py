@@ -83,7 +83,6 @@ class ItemMeans(Declared):
         return self.totals._asdict() | {"pooled": self.pooled}
 
     def read(self, saved: Saved) -> dict[str, Any]:
-        saved.left.setdefault("pooled", np.zeros_like(self.pooled))
         return {name: saved.take(name, np.float64, like.shape) for name, like in self.dump().items()}
 
     def load(self, values: dict[str, Any]) -> None:

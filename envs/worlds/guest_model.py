@@ -8,7 +8,7 @@ import numpy as np
 from mocrb.envs.clicks import EpisodeState
 from mocrb.envs.draws import CLICKS, NOISE, REVIEWS, STOPS, USERS, uniform
 from mocrb.envs.worlds import guest_summary
-from mocrb.envs.worlds.tradeoff import _draw_candidates
+from mocrb.envs.worlds.tradeoff import draw_candidates
 from mocrb.kernel import kernel
 
 RETURNS = ("revenue", "stars", "retention")  # the vector reward
@@ -128,7 +128,7 @@ def new_guests(
 def offer(state: EpisodeState, repeat_clicks: bool, available: np.ndarray, candidates: np.ndarray) -> None:
     """Fill the (N, C) `candidates` of each episode's visit, and mark them in the (N, A) zeros of `available`."""
     for n in range(len(available)):
-        drawn = _draw_candidates(available[n], state, n, candidates.shape[1], repeat_clicks)
+        drawn = draw_candidates(available[n], state, n, candidates.shape[1], repeat_clicks)
         for place in range(len(drawn)):
             candidates[n, place] = drawn[place]
 
@@ -157,7 +157,7 @@ def visit(
     for n in range(len(slates)):
         key, trial, weights, summary = state.keys[n], state.trials[n], guests.weights[n], guests.summary[n]
         available[:], total = 0, 0.0
-        _draw_candidates(available, state, n, behaviour.candidates, behaviour.repeat_clicks)
+        draw_candidates(available, state, n, behaviour.candidates, behaviour.repeat_clicks)
         for k in range(len(odds)):
             hotel = slates[n, k]
             shown[n, k], available[hotel] = available[hotel], 0  # so that a repeat is not shown

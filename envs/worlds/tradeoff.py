@@ -183,7 +183,7 @@ def _draw_users(options: TradeoffOptions, reviews: Reviews) -> tuple[UserModel, 
 
 
 @kernel
-def _draw_candidates(available: np.ndarray, state: EpisodeState, n: int, count: int, repeat_clicks: bool) -> np.ndarray:
+def draw_candidates(available: np.ndarray, state: EpisodeState, n: int, count: int, repeat_clicks: bool) -> np.ndarray:
     """Episode n's candidates, by Floyd's sampling. `available` (A,) is all 0, and gets a 1 for those not withdrawn."""
     key, trial, n_items, items = state.keys[n], state.trials[n], len(available), np.empty(count, np.int64)
     for place in range(count):
@@ -199,7 +199,7 @@ def _draw_candidates(available: np.ndarray, state: EpisodeState, n: int, count: 
 @kernel
 def _mark_available(available: np.ndarray, state: EpisodeState, n_candidates: int, repeat_clicks: bool) -> None:
     for n in range(len(available)):
-        _draw_candidates(available[n], state, n, n_candidates, repeat_clicks)
+        draw_candidates(available[n], state, n, n_candidates, repeat_clicks)
 
 
 @kernel
@@ -233,7 +233,7 @@ def _show(
     for n in range(n_episodes):
         key, trial, user = state.keys[n], state.trials[n], state.users[n]
         stage, available = stage_at(model, trial), np.zeros(len(expected), np.int8)
-        items, relevant = _draw_candidates(available, state, n, n_candidates, repeat_clicks), 0.0
+        items, relevant = draw_candidates(available, state, n, n_candidates, repeat_clicks), 0.0
         probabilities = _expected(model, reviews, cached, stage, user, items)
         for k in range(slate_size):
             best[k] = 0
