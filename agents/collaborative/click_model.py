@@ -84,7 +84,8 @@ class ClickModel(Declared):
         n_late = int(np.count_nonzero(late))
         self.n_shown += len(items) - n_late
         self.n_revealed += int(np.count_nonzero(revealed))
-        self.n_misses += len(items) - int(np.count_nonzero(clicks)) - n_late
+        # A model that was deployed between a page and its late click never counted that miss.
+        self.n_misses = max(self.n_misses + len(items) - int(np.count_nonzero(clicks)) - n_late, 0)
         self.n_revealed_misses += int(np.count_nonzero(revealed > clicks))
         exposures, ignored, misses_reveal = np.zeros(len(items)), np.zeros(len(items)), self.misses_reveal
         if user != ANONYMOUS:

@@ -37,7 +37,7 @@ from mocrb.agents.collaborative.features.trend import Trend
 from mocrb.agents.collaborative.interactions import Interactions
 from mocrb.agents.collaborative.known_ratings import KnownRatings
 from mocrb.agents.collaborative.logistic import LogisticModel, Noise, Prior
-from mocrb.agents.collaborative.profile_weights import ProfileWeights
+from mocrb.agents.collaborative.profile_weights import ProfileWeights, with_session
 from mocrb.agents.collaborative.query import ANONYMOUS, NO_WEIGHTS, Impressions, Query, Visitor
 from mocrb.agents.collaborative.trust import Trust
 from mocrb.agents.state.declared import Declared, state_of
@@ -139,6 +139,8 @@ class CollaborativeModel(Declared):
         user, is_whole = visitor.user, not impressions and len(items) == len(self.all_items)
         profile = self.interactions.profile(user, rated := self.ratings.items_of(user))
         weights = self.profile_weights.of(user, profile) if self.profile_weights else NO_WEIGHTS
+        if visitor.recent:
+            profile, weights = with_session(profile, weights, visitor.recent)
         return Query(
             visitor, items, is_whole, len(rated), profile, weights, self.click_model.exposures.of(user), impressions
         )
@@ -162,6 +164,17 @@ class CollaborativeModel(Declared):
         if self.without != "memory":
             self.click_model.revise(query, scores)
         return scores
+
+    def similarities(self, item: int) -> np.ndarray:
+        """(A,) the logits that each item gains with a stranger who has looked at `item`, times (n + 1) / (n + 5).
+
+        n counts the item's ratings. Without that factor, items that only share the attributes would come first.
+        """
+        with_it, without = (
+            self.features(self.query(Visitor(ANONYMOUS, recent=each), self.all_items)) for each in ((item,), ())
+        )
+        counts = self.aspects.means.totals.counts
+        return self.logistic.shared_weights(1) @ (with_it - without) * (counts + 1) / (counts + 5)
 
     def learn(self, visitor: Visitor, slate: np.ndarray, feedback: Feedback, late: np.ndarray | None = None) -> float:
         """From the response to a list of any length. It does not refit: see `Interactions.is_stale`.
@@ -214,6 +227,21 @@ class CollaborativeModel(Declared):
             block.forget(users)
         for user in users:
             self.logistic.users.pop(user, None)
+
+    def move_to(self, problem: Problem, blocks: list[Block]) -> None:
+        """Take on a problem with the same ratings and more users or items. `blocks` replace the present ones."""
+        for part in (self, self.ratings, self.interactions, self.choices, *blocks):
+            vars(part)["problem"] = problem
+        new = dict(zip(self.blocks, blocks, strict=True))
+        self.blocks, self._owners = blocks, [new[each] for each in self._owners]
+        self._rows = {new[block]: rows for block, rows in self._rows.items()}
+        self.aspects, added = self.block(Aspects), (0, problem.n_items - len(self.all_items))
+        self.all_items, self.click_model.exposures.n_items = np.arange(problem.n_items), problem.n_items
+        for owner in (self.logistic, self.choices.habits):  # all the arrays that these list are by item
+            for name in owner.stored.values():
+                if isinstance(array := getattr(owner, name), np.ndarray):
+                    setattr(owner, name, np.pad(array, added))
+        self.choices.load({})
 
     def refit(self) -> None:
         """Bring the clicks so far into the graph."""

@@ -10,11 +10,11 @@ import numpy as np
 
 from mocrb.agents.collaborative.interactions import Interactions
 from mocrb.agents.collaborative.known_ratings import KnownRatings
-from mocrb.agents.collaborative.query import RECENCY, STARS
+from mocrb.agents.collaborative.query import NO_WEIGHTS, RECENCY, STARS
 from mocrb.groups import places_in_groups
 
 PSEUDO_RATINGS, LEAST_DEVIATION = 3, 0.1
-FADING = 0.7
+FADING, DATED = 0.7, 10  # only that many of the latest items have a recency
 
 
 class ProfileWeights:
@@ -42,8 +42,20 @@ class ProfileWeights:
         weights[:, STARS] = centred(users, overall, self.mean, self.deviation)
         dated = dated[np.lexsort((-times[dated], users[dated]))]
         n_later = places_in_groups(users[dated])
-        weights[dated, RECENCY] = FADING**n_later * (n_later < 10)
+        weights[dated, RECENCY] = FADING**n_later * (n_later < DATED)
         return weights
+
+
+def with_session(profile: np.ndarray, weights: np.ndarray, recent: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """A profile and its weights, with a session's items as its latest clicks. Nothing is stored."""
+    items = np.array([*dict.fromkeys([*profile.tolist(), *recent])])
+    if weights is NO_WEIGHTS:
+        return items, weights
+    weights = np.pad(weights, ((0, len(items) - len(profile)), (0, 0)))
+    weights[:, RECENCY] *= FADING ** len(recent)
+    for n_later, item in enumerate(recent[::-1][:DATED]):
+        weights[items == item, RECENCY] = FADING**n_later
+    return items, weights
 
 
 def scale_of(overall: np.ndarray) -> tuple[float, float]:

@@ -16,6 +16,7 @@ class Visitor(NamedTuple):
     preferences: np.ndarray | None = None  # (I,) stated weights
     time: float = 0.0  # of the feedback, in seconds since 1970, or 0 if that is not known
     weight: float | None = 1.0  # of their feedback in all that other users share; None leaves it to `trust.py`
+    recent: tuple[int, ...] = ()  # distinct items that this session has looked at, the latest last
 
 
 class Impressions(NamedTuple):
