@@ -3,12 +3,12 @@
 import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import IO, Any, NamedTuple, Self
 
 import numpy as np
 
 from mocrb import History, InputError, Problem
-from mocrb.locations import JOURNAL_FILE
+from mocrb.locations import JOURNAL_FILE, is_url
 from mocrb.problem import Scaling
 from mocrb.storage import Arrays, nest, read_arrays, unnest, write_arrays
 
@@ -16,7 +16,8 @@ from mocrb.storage import Arrays, nest, read_arrays, unnest, write_arrays
 AGENT_FILE, CHECKPOINT_FILE = "agent.npz", "checkpoint.npz"
 _LABELS: tuple[str, ...] = ("user_ids", "item_ids", "history_item_ids", "objectives", "slate_size", "context_width")
 _LABELS += ("is_choice", "lasting_items", "ranges")
-_CATALOGUE = ("ranker", "owed", "removed", "page_keys", "page_lengths", "pages")
+_CATALOGUE = "catalogue"  # names the arrays of `extra` that are a ranker's
+_UNNAMED = np.array(["ranker", "owed", "removed", "page_keys", "page_lengths", "pages"])  # in files without that list
 
 
 class StoredCatalogue(NamedTuple):
@@ -38,14 +39,16 @@ class SavedAgent(NamedTuple):
 
     @classmethod
     def of(cls, agent: Any, **extra: np.ndarray) -> Self:
-        extra = (agent._catalogue.dump() if agent._catalogue else {}) | extra
+        if own := agent._catalogue.dump() if agent._catalogue else {}:
+            extra = own | {_CATALOGUE: np.array(list(own))} | extra
         return cls(
             agent.name, dataclasses.asdict(agent.settings), agent.problem, agent.state(), extra, agent.logs_learned
         )
 
     @property
     def catalogue(self) -> StoredCatalogue:
-        return StoredCatalogue({name: self.extra[name] for name in _CATALOGUE if name in self.extra})
+        names = self.extra.get(_CATALOGUE, _UNNAMED).ravel().tolist()
+        return StoredCatalogue({name: self.extra[name] for name in names if name in self.extra})
 
 
 def write_agent(path: Path, saved: SavedAgent) -> None:
@@ -60,11 +63,13 @@ def write_agent(path: Path, saved: SavedAgent) -> None:
 
 
 def require_outside_journals(path: Path) -> None:
+    if is_url(path):
+        raise InputError("this needs a path on disk, not a URL")
     if (path.resolve().parent / JOURNAL_FILE).exists():
         raise InputError(f"{path} is in a journal's folder, where forget_users would miss it: name a place outside")
 
 
-def write_agent_file(path: Path, saved: SavedAgent, mode: int | None = None) -> None:
+def write_agent_file(path: Path | IO[bytes], saved: SavedAgent) -> None:
     problem = saved.problem
     labels = {name: getattr(problem, name) for name in _LABELS}
     header = {
@@ -81,13 +86,13 @@ def write_agent_file(path: Path, saved: SavedAgent, mode: int | None = None) -> 
             arrays[f"{side}_context"] = context
         if scaling := getattr(problem, f"{side}_scaling"):
             arrays |= nest(f"{side}_scaling", {name: each for name, each in vars(scaling).items() if each is not None})
-    write_arrays(path, "agent", header, arrays, mode)
+    write_arrays(path, "agent", header, arrays)
 
 
-def read_agent(path: Path) -> SavedAgent:
-    if path.is_dir():
+def read_agent(path: Path, opened: IO[bytes] | None = None) -> SavedAgent:
+    if not opened and path.is_dir():
         path /= AGENT_FILE if (path / AGENT_FILE).exists() or not (path / CHECKPOINT_FILE).exists() else CHECKPOINT_FILE
-    header, arrays = read_arrays(path, "agent")
+    header, arrays = read_arrays(path, "agent", opened)
     try:
         problem = Problem(
             **header["problem"],

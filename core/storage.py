@@ -10,7 +10,7 @@ import uuid
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
@@ -104,20 +104,24 @@ def read_json(path: Path, kind: str) -> dict[str, Any]:
         return _unstamped(json.loads(path.read_bytes()), path, kind)
 
 
-def write_arrays(
-    path: Path, kind: str, header: Mapping[str, Any], arrays: Mapping[str, Any], mode: int | None = None
-) -> None:
+def write_arrays(path: Path | IO[bytes], kind: str, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
     """An `.npz` file. Unlike `np.savez` before NumPy 2.2, it refuses what only a pickle could hold."""
     text = np.frombuffer(json.dumps(_stamp(kind) | dict(header)).encode(), np.uint8)
-    with replacing(path, mode) as file, zipfile.ZipFile(file, "w") as archive:
+    with (
+        replacing(path) if isinstance(path, Path) else nullcontext(path) as file,
+        zipfile.ZipFile(file, "w") as archive,
+    ):
         for name, array in {"header": text, **arrays}.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
 
 
-def read_arrays(path: Path, kind: str) -> tuple[dict[str, Any], Arrays]:
-    """The header and the arrays in today's format, once every byte of them has passed its checksum."""
-    with _reading(path, kind), path.open("rb") as file:
+def read_arrays(path: Path, kind: str, opened: IO[bytes] | None = None) -> tuple[dict[str, Any], Arrays]:
+    """The header and the arrays in today's format, once every byte of them has passed its checksum.
+
+    :param opened: the file to read and close. `path` then only names it in messages.
+    """
+    with _reading(path, kind), opened or path.open("rb") as file:
         arrays = _verified(file)
         header = json.loads(arrays.pop("header").tobytes())
         version, header = header["format_version"], _unstamped(header, path, kind)

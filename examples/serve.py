@@ -3,7 +3,9 @@
     mocrb-fit simulated --out hotels
     python examples/serve.py service hotels 8000
     curl 127.0.0.1:8000/rank --json '{"user": "ada", "weights": {"location": 1}}'
+    curl 127.0.0.1:8000/health
 
+In the place of `service` may stand a postgresql:// URL. Give its password in PGPASSWORD, since others can see commands.
 It asks nobody who they are, so it listens on this machine alone: put it behind your own site.
 """
 
@@ -26,6 +28,8 @@ class Visit(BaseModel, extra="forbid"):
     candidates: list[str | int] | None = None
     k: int = 10
     weights: dict[str, float] | None = None
+    exclude: list[str | int] = []
+    recent: list[str | int] = []
 
 
 class Response(BaseModel, extra="forbid"):
@@ -49,6 +53,11 @@ def make_app() -> FastAPI:
     def feedback(response: Response) -> None:
         ranker.feedback(**dict(response))
 
+    @app.get("/health")
+    def health() -> dict[str, Any]:
+        ranker.check_health()
+        return {"worker": os.getpid()}
+
     @app.exception_handler(InputError)
     def refuse(request: Request, error: InputError) -> JSONResponse:
         return JSONResponse({"detail": str(error)}, 503 if isinstance(error, OSError) else 422)
@@ -58,7 +67,7 @@ def make_app() -> FastAPI:
 
 if __name__ == "__main__":
     if len(sys.argv) != 4:
-        sys.exit("usage: python serve.py FOLDER SAVED_RANKER PORT")
+        sys.exit("usage: python serve.py FOLDER_OR_URL SAVED_RANKER PORT")
     os.environ["RANKER_FOLDER"], start, port = sys.argv[1:]
     Ranker.open(os.environ["RANKER_FOLDER"], start).close()
     here = str(Path(__file__).parent)

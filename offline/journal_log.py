@@ -1,6 +1,7 @@
 """A ranker's journal as a log."""
 
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,9 @@ import numpy as np
 from mocrb import InputError
 from mocrb.agents.collaborative.choices.offers import Offers
 from mocrb.agents.live.arguments import id_of
-from mocrb.agents.live.journal import Journal, ShownPage
+from mocrb.agents.live.journal import ShownPage
+from mocrb.agents.live.journals import journal_at
+from mocrb.locations import is_url
 from mocrb.offline.log import UNKNOWN_USER, Log
 
 
@@ -49,18 +52,18 @@ def _frame(page: ShownPage, item_ids: tuple[str, ...]) -> Any:
     return pd.DataFrame(values, columns=names).assign(item=[item_ids[each] for each in items])
 
 
-def read_journal(folder: Path) -> Log:
+def read_journal(location: str | Path) -> Log:
     """As it is at one moment, while others may go on writing. A page that has had no feedback has no clicks."""
-    with closing(Journal(folder)) as journal:
+    with closing(journal_at(location)) as journal:
         if not (about := journal.about()):
-            raise InputError(f"{folder} holds no journal that was started")
+            raise InputError(f"{journal.name} holds no journal that was started")
         with journal.reading():
             journal.require_whole()
-            item_ids, objectives = journal.item_ids(), tuple(about["objectives"])
-            served = {page.number: _Served(page) for page in journal.pages("1 ORDER BY number") if page.items}
+            item_ids, objectives = tuple(chain(*journal.item_batches())), tuple(about["objectives"])
+            served = {page.number: _Served(page) for page in journal.pages() if page.items}
             numbers, n_strays = {id_of(name): item for item, name in enumerate(item_ids)}, 0
-            for event in journal.events("user IS NOT NULL"):
-                n_strays += event.page is None
+            for event in journal.events():
+                n_strays += event.kind == "feedback" and event.page is None
                 if event.page in served:
                     served[event.page].hear(event.arguments, numbers)
 
@@ -84,7 +87,7 @@ def read_journal(folder: Path) -> Log:
     if n_changed := np.isnan(propensities[starts[:-1]]).sum():
         notes.append(f"The site changed the order or the items of {n_changed:,} pages, whose propensities are unknown.")
     return Log(
-        name=str(folder),
+        name=journal.name if is_url(location) else str(location),
         item_ids=item_ids,
         user_ids=tuple(users),
         pages=np.repeat(np.arange(len(pages)), lengths),
@@ -98,7 +101,9 @@ def read_journal(folder: Path) -> Log:
         dates=np.array([page.time for page in pages]),
         candidates=lambda page: pages[page].candidates,
         offers=lambda page: _frame(pages[page], item_ids),
+        sessions=lambda page: (pages[page].notes or {}).get("recent", ()),
         identity=about["identity"],
         serials=np.array([page.number for page in pages], np.int64),
+        n_interleaved=sum("teams" in (page.notes or ()) for page in pages),
         notes=tuple(notes),
     )

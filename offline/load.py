@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from mocrb import InputError
-from mocrb.locations import JOURNAL_FILE, RECORD_FILE, RUN_FILE
+from mocrb.locations import JOURNAL_FILE, RECORD_FILE, RUN_FILE, is_url
 from mocrb.offline.journal_log import read_journal
 from mocrb.offline.log import Log
 from mocrb.offline.run_log import read_run
@@ -16,7 +16,7 @@ from mocrb.ratings.reading.log_options import LOG_OPTIONS, LogOptions
 def load_log(source: Any, **options: Any) -> Log:
     """Read what was shown, and what came of it.
 
-    :param source: a ranker's journal folder; a finished run's folder, such as a sweep's `runs/AGENT/seed-N`; or a
+    :param source: a journal's folder or URL; a finished run's folder, such as a sweep's `runs/AGENT/seed-N`; or a
         table with a row per shown item, as a data frame or any file that `load_ratings` reads. A table has the columns
         item, position, click and propensity, and perhaps page, user, date and aspect ratings.
     :param options: for a table: `position_column`, `click_column`, `propensity_column` and `page_column`, where the
@@ -29,6 +29,10 @@ def load_log(source: Any, **options: Any) -> Log:
     """
     if unknown := [name for name in options if name not in LOG_OPTIONS]:
         raise InputError(f"load_log has no option {unknown[0]!r}; it has {', '.join(LOG_OPTIONS)}")
+    if is_url(source):
+        if options:
+            raise InputError(f"{next(iter(options))} is an option for tables, and a journal is none")
+        return read_journal(source)
     path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
     if path and not path.exists():
         raise InputError(f"{path} does not exist")

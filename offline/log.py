@@ -1,7 +1,7 @@
 """What was shown, with what probability, and what came of it."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -35,9 +35,11 @@ class Log:
     :param candidates: from a page's number to the distinct items that it was chosen from. Each of them had a
         probability above 0 at each position, except where the row's propensity is 1. None if the log does not say.
     :param offers: from a page's number to the data frame of candidates that `Ranker.rank` was given, or to None.
+    :param sessions: from a page's number to the `recent` ids that `Ranker.rank` was given.
     :param identity: of the journal or run. A ranker whose `agent.logs_learned[identity]` is s may have learned from
         the pages with `serials` up to s, so it is judged on the later ones alone.
     :param serials: (P,) rising whole numbers, which the pages keep as the log grows or forgets; None for 0, 1, 2...
+    :param n_interleaved: the pages of a journal that were part of an experiment.
     :param notes: what must stand beside any figure from this log, such as that its users are simulated.
     :raises InputError: if there are no rows, the arrays do not fit together, or a value is out of range.
     """
@@ -56,8 +58,10 @@ class Log:
     dates: np.ndarray | None = None
     candidates: Callable[[int], np.ndarray] | None = None
     offers: Callable[[int], Any] | None = None
+    sessions: Callable[[int], Sequence[str]] | None = None
     identity: str = ""
     serials: np.ndarray | None = None
+    n_interleaved: int = 0
     notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
@@ -89,12 +93,13 @@ class Log:
         """The pages that the (P,) mask `kept` marks."""
         if kept.all():
             return self
-        rows, numbers, candidates, offers = kept[self.pages], np.flatnonzero(kept), self.candidates, self.offers
+        rows, numbers = kept[self.pages], np.flatnonzero(kept)
         masks = dict.fromkeys(_BY_ROW, rows) | dict.fromkeys(_BY_PAGE, kept)
         arrays = {name: array[mask] for name, mask in masks.items() if (array := getattr(self, name)) is not None}
         arrays["pages"] = (kept.cumsum() - 1)[self.pages[rows]]
-        arrays["offers"] = offers and (lambda page: offers(numbers[page]))
-        return dataclasses.replace(self, candidates=candidates and (lambda page: candidates(numbers[page])), **arrays)
+        for name in ("candidates", "offers", "sessions"):
+            arrays[name] = (of := getattr(self, name)) and (lambda page, of=of: of(numbers[page]))
+        return dataclasses.replace(self, **arrays)
 
     def __len__(self) -> int:
         return len(self.pages)

@@ -42,15 +42,16 @@ def ranker_choices(log: Log, ranker: Ranker, weights: Mapping[str, float] | None
         users, requests = np.unique(log.users, return_inverse=True)
         rankings = ranker.rank_many(user_ids[users].tolist(), k=k, weights=weights)
     else:
-        asked: dict[tuple[int, bytes | int], int] = {}
+        asked: dict[tuple[object, ...], int] = {}
         rankings, requests = [], np.empty(log.n_pages, np.int64)
         for page, user in enumerate(log.users.tolist()):
             candidates, offers = log.candidates(page), log.offers and log.offers(page)
             key = hashlib.sha1(candidates.tobytes()).digest() if offers is None else page
-            requests[page] = asked.setdefault((user, key), len(asked))
+            recent = log.sessions(page) if log.sessions else ()
+            requests[page] = asked.setdefault((user, key, *recent), len(asked))
             if len(rankings) < len(asked):
                 among = item_ids[candidates].tolist() if offers is None else offers
-                rankings += ranker.rank_many([user_ids[user]], among, k, weights)
+                rankings += ranker.rank_many([user_ids[user]], among, k, weights, recent=recent)
 
     lists = np.full((k, len(rankings)), NO_ITEM)
     for request, (names, _) in enumerate(rankings):

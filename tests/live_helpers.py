@@ -2,13 +2,19 @@
 
 import copy
 import multiprocessing
+from contextlib import closing
 from functools import cache
+from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 from helpers import SMALL, as_frame
 
 from mocrb.agents import Ranker
+from mocrb.agents.live import replica
+from mocrb.agents.live.journal import TABLES
+from mocrb.agents.live.journals import journal_at
 
 FORK = multiprocessing.get_context("fork")  # a fresh interpreter would spend seconds on imports
 ASPECTS = list(SMALL.objectives)
@@ -41,6 +47,38 @@ def in_processes(*jobs, exit_code=0):
     for process in processes:
         process.join()
     assert [process.exitcode for process in processes] == [exit_code] * len(jobs)
+
+
+def take_snapshot(ranker):
+    with patch.object(replica, "SNAPSHOT_EVENTS", 1), patch.object(replica.ServedModel, "size", 0):
+        ranker.remove_items([])
+
+
+def in_store(location, statement, *values):
+    with closing(journal_at(location)) as journal:
+        return journal.run(statement, *values)
+
+
+def snapshots_in(location):
+    """The names of all that are stored, listed or not, the oldest first."""
+    if isinstance(location, Path):
+        return sorted(path.name for path in location.glob("*snapshot*"))
+    return sorted(name for (name,) in in_store(location, "SELECT DISTINCT name FROM files"))
+
+
+def spoil(location, snapshot):
+    if isinstance(location, Path):
+        (location / snapshot).write_bytes((location / snapshot).read_bytes()[:-99])
+    else:
+        in_store(location, "UPDATE files SET content = substr(content, 99) WHERE name = ?", snapshot)
+
+
+def content_of(location):
+    """Every byte of a folder, or every cell of a schema."""
+    if isinstance(location, Path):
+        return b"".join(path.read_bytes() for path in location.iterdir())
+    cells = (cell for name in (*TABLES, "files") for row in in_store(location, f"SELECT * FROM {name}") for cell in row)
+    return b" ".join(cell if isinstance(cell, bytes) else str(cell).encode() for cell in cells)
 
 
 def stars(ranker, item, user="user1"):

@@ -17,7 +17,7 @@ LEAST_KEPT = 3
 AUTHOR = re.compile(rf"{NAMELESS}\d+/\d+")  # the item's number, and the review's among those of that item
 
 
-def authors(model: CollaborativeModel, users: dict[str, int], item: int, n_named: int, bounded: bool) -> Iterator[str]:
+def authors(model: CollaborativeModel, users: dict[str, int], item: int, n_named: int) -> Iterator[str]:
     """The names under which to keep the item's next anonymous reviews: the free ones, and then the longest in use.
 
     :param users: the numbers of the names that are in use.
@@ -25,8 +25,6 @@ def authors(model: CollaborativeModel, users: dict[str, int], item: int, n_named
     """
     name, counts = f"{NAMELESS}{item}/{{}}".format, model.aspects.means.totals.counts
     taken = list(itertools.takewhile(users.__contains__, map(name, itertools.count())))
-    if not bounded:
-        return map(name, itertools.count(len(taken)))
     n_others = max(n_named + (counts[item] if item < len(counts) else 0) - len(taken), 0)
     free = map(name, range(len(taken), LEAST_KEPT + math.isqrt(round(n_others))))
     taken.sort(key=lambda each: np.nan_to_num(model.ratings.stars_and_times(users[each])[item][1]))

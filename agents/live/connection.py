@@ -47,6 +47,7 @@ class Connection:
             if "vfs" in access:
                 self.sqlite.execute("PRAGMA locking_mode = EXCLUSIVE")  # which keeps the log's index in memory
             self.sqlite.execute("PRAGMA synchronous = FULL")  # as the first read, it also opens the log
+            self.sqlite.execute("PRAGMA secure_delete = ON")  # erased rows are overwritten with zeros
             self._index = opened.enter_context(_handle(index, "rb"))
             _lock(self._index, "F_RDLCK", _INDEX_IN_USE)
             self._opened = self._inodes()

@@ -1,44 +1,43 @@
-"""The SQLite file of a ranker's folder: every page that was shown, and every change, in one order for all processes."""
+"""Every page that was shown, every change, and the snapshots, in one order for all processes.
+
+Ids and bodies are JSON, and each row has a checksum. The SQL here is that of both SQLite and PostgreSQL.
+"""
 
 import json
 import os
-import sqlite3
 import time
 import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
-from pathlib import Path
-from typing import Any, NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from itertools import batched, takewhile
+from typing import IO, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from mocrb import InputError
-from mocrb.agents.live.acknowledged import Acknowledged
-from mocrb.agents.live.connection import Connection
-from mocrb.locations import JOURNAL_FILE
-from mocrb.storage import mode_of
 
-VERSION = 2  # SQLite's user_version. Version 1 has the same tables, and pages without a token
+VERSION = 3  # 1 has pages without a token, and 2 has no events of upkeep and keeps erased rows in its free space
 RECENT_PAGES = 10_000  # among which feedback that names no page finds its own
-
-# Ids and bodies are JSON. SQLite checks its own structure, and `crc` the values.
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE about (body TEXT NOT NULL, crc INTEGER NOT NULL);
-CREATE TABLE items (number INTEGER PRIMARY KEY, body TEXT NOT NULL, crc INTEGER NOT NULL);
-CREATE TABLE snapshots (number INTEGER PRIMARY KEY, event INTEGER NOT NULL, file TEXT NOT NULL);
-CREATE TABLE pages (number INTEGER PRIMARY KEY, user TEXT, candidates BLOB, body TEXT, crc INTEGER);
-CREATE TABLE events (number INTEGER PRIMARY KEY, user TEXT, page INTEGER, body TEXT NOT NULL, crc INTEGER NOT NULL);
-CREATE INDEX feedback ON events (page) WHERE page IS NOT NULL;
-PRAGMA user_version = {VERSION};
-COMMIT;
-"""
+BATCH, WRITTEN_BATCH = 2_000, 200  # rows to one statement. Others wait while it writes
+TABLES = {
+    "about": "body TEXT NOT NULL, crc BIGINT NOT NULL",
+    "items": "number {key}, body TEXT NOT NULL, crc BIGINT NOT NULL",
+    "snapshots": "number {key}, event BIGINT NOT NULL, file TEXT NOT NULL",
+    "pages": 'number {key}, "user" TEXT, candidates {bytes}, body TEXT, crc BIGINT',
+    "events": 'number {key}, "user" TEXT, page BIGINT, body TEXT NOT NULL, crc BIGINT NOT NULL',
+}
+# What an erased row keeps is its number, so that no other row gets it.
+_ERASED = {
+    "pages": '"user" = NULL, candidates = NULL, body = NULL, crc = NULL',
+    "events": "\"user\" = NULL, page = NULL, body = '', crc = 0",
+}
 _to_json = json.JSONEncoder(check_circular=False).encode
 _from_json = json.JSONDecoder().raw_decode  # a row that passes its checksum has nothing after the value
 
 
 class JournalError(InputError, OSError):
-    """A ranker's folder cannot be read or written. The request itself may be sound."""
+    """A ranker's journal cannot be read or written. The request itself may be sound."""
 
 
 class ShownPage(NamedTuple):
@@ -51,6 +50,7 @@ class ShownPage(NamedTuple):
     weights: dict[str, float]
     token: str = ""  # random, since a journal that is restored from a backup uses its later numbers again
     offers: list[Any] | None = None  # of all candidates, as `Offers.as_lists` gives them
+    notes: dict[str, Any] | None = None  # as `Lineup.notes` gives them
 
     @property
     def candidates(self) -> np.ndarray:
@@ -60,30 +60,28 @@ class ShownPage(NamedTuple):
 class Event(NamedTuple):
     number: int
     page: int | None
-    kind: str  # a method of `Served`
+    kind: str  # a method of `Served`, or a step of upkeep
     arguments: dict[str, Any]
     heard: list[tuple[int, int]]  # of the page, once this feedback had counted
+    time: float
 
 
-class Journal:
+class Journal(ABC):
     """For one thread at a time. It connects when it is first used, and again after `close`."""
 
-    def __init__(self, folder: Path) -> None:
-        self.path = folder / JOURNAL_FILE
-        self._acknowledged = Acknowledged(self.path)
-        self._connection: Connection | None = None
+    copies: ClassVar[int]  # of a snapshot that no earlier one can stand in for
+    location: Any  # to make another from. It may hold a password
+    name: str  # for messages. It is the location without a password
+    connections = 0  # how often it has connected
 
-    def create(self) -> None:
-        """For its owner alone, since it holds what users did. The other files of the folder take its mode."""
-        self.close()  # the change to WAL mode needs the file to itself
-        self.path.touch(0o600)
-        with self._explaining(), closing(sqlite3.connect(self.path)) as connection:
-            connection.executescript(f"PRAGMA journal_mode = WAL; {_SCHEMA}")
+    def again(self) -> Self:
+        """The same journal, on a connection of its own."""
+        return type(self)(self.location)  # type: ignore[call-arg]
 
-    def upgrade(self) -> None:
-        """Within a transaction. Earlier releases refuse the journal from then on."""
-        if self.run("PRAGMA user_version")[0][0] < VERSION:
-            self.run(f"PRAGMA user_version = {VERSION}")
+    def exists(self) -> bool:
+        if (version := self._version()) > VERSION:
+            raise JournalError(f"{self.name} has version {version}, from a newer mocrb; upgrade mocrb to open it")
+        return bool(version)
 
     def start(self, about: dict[str, Any]) -> None:
         self.run("INSERT INTO about VALUES (?, ?)", *_with_crc(about))
@@ -93,222 +91,208 @@ class Journal:
         rows = self.run("SELECT body, crc FROM about") if self.exists() else []
         return self._checked(*rows[0]) if rows else None
 
-    def exists(self) -> bool:
-        version = self.run("PRAGMA user_version")[0][0] if self.path.is_file() else 0
-        if version > VERSION:
-            raise JournalError(f"{self.path} has version {version}, from a newer mocrb; upgrade mocrb to open it")
-        return bool(version)
-
-    def run(self, statement: str, *values: Any) -> list[Any]:
-        try:
-            return self._connected().sqlite.execute(statement, values).fetchall()
-        except sqlite3.Error as error:
-            raise self._explained(error) from error
-
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """Waits for the turn to write."""
-        with self._writing(), self._begun("IMMEDIATE"):
-            yield
-
-    @contextmanager
-    def reading(self) -> Iterator[None]:
-        """Sees the journal as it is at one moment, while others go on writing."""
-        with self._connected().reading(), self._begun("DEFERRED"):
-            yield
-
-    def add_page(
-        self,
-        user: str,
-        items: list[int],
-        propensities: list[float],
-        weights: Any,
-        among: np.ndarray,
-        offers: list[Any] | None = None,
-    ) -> tuple[int, str]:
-        """`among` (A,) marks the candidates. Returns the page's number and token."""
+    def add_page(self, user: str, items: list[int], among: np.ndarray, *details: Any) -> tuple[int, str]:
+        """`among` (A,) marks the candidates, and `details` are the other fields. Returns its number and token."""
         packed, token = zlib.compress(np.packbits(among).data, 1), os.urandom(4).hex()
-        body = [user, time.time(), items, propensities, weights, token, *[offers] * bool(offers)]
-        row = _to_json(user), packed, *_with_crc(body, packed)
-        with self._writing():
-            self.run("INSERT INTO pages VALUES (NULL, ?, ?, ?, ?)", *row)
-            return self.run("SELECT last_insert_rowid()")[0][0], token
+        body = [user, time.time(), items, *details[:2], token, *(details[2:] if any(details[2:]) else ())]
+        statement = 'INSERT INTO pages ("user", candidates, body, crc) VALUES (?, ?, ?, ?)'
+        return self._inserted(statement, _to_json(user), packed, *_with_crc(body, packed)), token
 
-    def pages(self, where: str = "1", *values: Any) -> Iterator[ShownPage]:
-        """Those that were forgotten are left out."""
-        query = f"SELECT number, body, candidates, crc FROM pages WHERE body IS NOT NULL AND {where}"
-        for number, body, packed, crc in self._rows(query, values):
-            yield ShownPage(number, packed, *self._checked(body, crc, packed))
+    def pages(self, batch: int = BATCH) -> Iterator[ShownPage]:
+        """Those that were erased are left out."""
+        return map(self._page, self.scan("pages", "body, candidates, crc", "body IS NOT NULL", batch=batch))
+
+    def page(self, number: int) -> ShownPage | None:
+        rows = self.run("SELECT number, body, candidates, crc FROM pages WHERE number = ? AND body IS NOT NULL", number)
+        return self._page(rows[0]) if rows else None
 
     def unanswered_pages(self, user: str) -> Iterator[ShownPage]:
         """The user's recent pages that have had no feedback, the latest first."""
-        return self.pages(
-            "number > (SELECT max(number) FROM pages) - ? AND user = ? "
-            "AND NOT EXISTS (SELECT 1 FROM events WHERE page = pages.number) ORDER BY number DESC",
-            RECENT_PAGES,
-            _to_json(user),
+        query = (
+            'SELECT number, body, candidates, crc FROM pages WHERE number > ? AND number < ? AND "user" = ? '
+            "AND NOT EXISTS (SELECT 1 FROM events WHERE page = pages.number) ORDER BY number DESC LIMIT ?"
         )
+        first, stop, batch = (last := self._last("pages")) - RECENT_PAGES, last + 1, 1
+        while rows := self.run(query, first, stop, _to_json(user), batch):
+            yield from map(self._page, rows)
+            stop, batch = rows[-1][0], 8 * batch
 
     def add_event(self, event: Event) -> None:
         """Only feedback has a user."""
         user = _to_json(event.arguments["user"]) if "user" in event.arguments else None
-        row = event.number, user, event.page, *_with_crc([*event, time.time()])
-        self.run("INSERT INTO events VALUES (?, ?, ?, ?, ?)", *row)
+        self.run("INSERT INTO events VALUES (?, ?, ?, ?, ?)", event.number, user, event.page, *_with_crc(event))
 
-    def events(self, where: str, *values: Any) -> Iterator[Event]:
-        for body, crc in self._rows(f"SELECT body, crc FROM events WHERE {where} ORDER BY number", values):
-            yield Event(*self._checked(body, crc)[:-1])
+    def events(self, after: int = 0, batch: int = BATCH) -> Iterator[Event]:
+        """Those that were erased are left out."""
+        return (self._event(*row[1:]) for row in self.scan("events", "body, crc", "body <> ''", after, batch))
 
     def heard(self, page: int) -> list[tuple[int, int]]:
         """All that feedback has said of the page."""
-        latest = list(self.events("number = (SELECT max(number) FROM events WHERE page = ?)", page))
-        return latest[0].heard if latest else []
-
-    def snapshots(self) -> list[tuple[int, str]]:
-        """Each one's last event and file, the newest first."""
-        if not (rows := self.run("SELECT event, file FROM snapshots ORDER BY number DESC")):
-            raise self.damaged("it lists no snapshot")
-        return [(event, Path(name).name) for event, name in rows]
+        rows = self.run("SELECT body, crc FROM events WHERE page = ? ORDER BY number + 0 DESC LIMIT 1", page)
+        return self._event(*rows[0]).heard if rows else []
 
     def last_event(self) -> int:
-        return int(self.run("SELECT max(number) FROM events")[0][0] or 0)
+        return self._last("events")
+
+    def snapshots(self) -> list[tuple[int, str]]:
+        """Each one's last event and name, the newest first."""
+        if not (rows := self.run("SELECT event, file FROM snapshots ORDER BY number DESC")):
+            raise self.damaged("it lists no snapshot")
+        return [(event, os.path.basename(name)) for event, name in rows]  # noqa: PTH119
+
+    def list_snapshots(self, snapshots: Sequence[tuple[int, str]]) -> None:
+        """Within a transaction, in the place of those that were listed."""
+        self.run("DELETE FROM snapshots")
+        self.insert("snapshots", [(number, *each) for number, each in enumerate(snapshots[::-1], 1)])
 
     def add_items(self, ids: Sequence[str]) -> None:
-        """Pages name items by their places among all that were added."""
-        self.run("INSERT INTO items VALUES (NULL, ?, ?)", *_with_crc(ids))
+        """Within a transaction. Pages name items by their places among all that were added."""
+        self.insert("items", [(self._last("items") + 1, *_with_crc(ids))])
 
-    def item_ids(self) -> tuple[str, ...]:
-        batches = self.run("SELECT body, crc FROM items ORDER BY number")
-        return tuple(item for batch in batches for item in self._checked(*batch))
+    def item_batches(self, after: int = 0) -> list[list[str]]:
+        """The ids of each call of `add_items`, but for the first `after` calls."""
+        rows = self.run("SELECT body, crc FROM items WHERE number > ? ORDER BY number", after)
+        return [self._checked(*row) for row in rows]
 
-    def require_whole(self) -> None:
-        """It reads the whole file. Rows that a fault in its structure hides would fail no checksum."""
-        if (verdict := self.run("PRAGMA quick_check(1)")[0][0]) != "ok":
-            raise self.damaged(verdict)
+    def erase(self, users: Collection[str], last_event: int = 0) -> None:
+        """The pages that the users saw or answered. And up to `last_event`, which a snapshot must stand in for, their
+        feedback and every other kind of event, since ratings name users too."""
+        theirs = set(map(_to_json, users))
+        pages = {number for number, user in self.scan("pages", '"user"') if user in theirs}
+        events = [row for row in self.scan("events", '"user", page', "body <> ''") if row[1] in theirs or not row[1]]
+        for table, numbers in (
+            ("pages", pages | {page for *_, page in events if page}),
+            ("events", {number for number, *_ in events if number <= last_event}),
+        ):
+            for some in batched(sorted(numbers), WRITTEN_BATCH, strict=False):
+                self._in_passing(f"UPDATE {table} SET {_ERASED[table]} WHERE number IN ({_marks(some)})", *some)
 
-    def erase(self, users: Sequence[str]) -> None:
-        """The users' pages and feedback, and all earlier events that are not feedback, since ratings name users too.
+    def has_older(self, moment: float) -> bool:
+        return any(next((each.time for each in rows), moment) < moment for rows in (self.pages(1), self.events(0, 1)))
 
-        A snapshot must stand in for what is erased. A page keeps its empty row, so that no other gets its number.
-        """
-        theirs, ids = "user IN (SELECT value FROM json_each(?1))", _to_json([_to_json(each) for each in users])
-        answered = f"number IN (SELECT page FROM events WHERE {theirs})"
-        self.run(
-            f"UPDATE pages SET (user, body, candidates, crc) = (NULL, NULL, NULL, NULL) WHERE {theirs} OR {answered}",
-            ids,
-        )
-        self.run(f"DELETE FROM events WHERE {theirs} OR (user IS NULL AND number < ?2)", ids, self.last_event())
+    def expire(self, moment: float, last_event: int) -> None:
+        """Delete what is older than `moment`, but no event after `last_event`, which a snapshot must stand in for."""
+        self._expire("pages", self.pages(), moment, self._last("pages"))
+        self._expire("events", self.events(), moment, last_event)
 
-    def compact(self) -> None:
-        """Erased rows linger in the file's free space and in its write-ahead log, until both are written anew."""
-        with self._writing():
-            self.run("VACUUM")
-            if self.run("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
-                raise JournalError(f"another process keeps reading {self.path}, so erased rows linger; try again")
+    def scan(self, table: str, columns: str, where: str = "1 = 1", after: int = 0, batch: int = BATCH) -> Iterator[Any]:
+        """Each row's number and columns, in order. It holds nothing between two batches."""
+        query = f"SELECT number, {columns} FROM {table} WHERE number > ? AND {where} ORDER BY number LIMIT ?"
+        while True:
+            yield from (rows := self._read(query, after, batch))
+            if len(rows) < batch:
+                return
+            after = rows[-1][0]
 
-    def copy_into(self, folder: Path) -> None:
-        """Within `reading`, so that the copy is of that moment."""
-        with closing(copy := Journal(folder)):
-            copy.path.touch(0o600)
-            with copy._explaining(), closing(sqlite3.connect(copy.path)) as target:
-                self._connected().sqlite.backup(target)
-            copy.path.chmod(mode_of(self.path))
-            with copy.transaction():
-                copy.require_whole()
-
-    def close(self) -> None:
-        if self._connection:
-            self._connection.close()
-            self._acknowledged.close()
-            self._connection = None
+    def insert(self, table: str, rows: Iterable[Sequence[Any]]) -> None:
+        for some in batched(rows, WRITTEN_BATCH // 2, strict=False):
+            places = ", ".join(f"({_marks(row)})" for row in some)
+            self.run(f"INSERT INTO {table} VALUES {places}", *(cell for row in some for cell in row))
 
     def damaged(self, why: object) -> JournalError:
         return JournalError(
-            f"{self.path} is damaged ({why}). Restore it from a backup, or start a new folder from the latest snapshot"
+            f"{self.name} is damaged ({why}). Restore it from a backup, or start a new folder from the latest snapshot"
         )
 
-    def _connected(self) -> Connection:
-        if self._connection:
-            return self._connection
-        with self._explaining():
-            acknowledged = self._acknowledged.read()  # first, since a call is in the journal before it is acknowledged
-            connection = Connection(self.path)
-            try:
-                if any(acknowledged):
-                    self._require_all_of(acknowledged, connection)
-            except JournalError, sqlite3.Error:
-                connection.abandon()
-                raise
-        self._connection = connection
-        return connection
+    @abstractmethod
+    def create(self) -> None:
+        """The empty tables, if they are not there."""
 
-    def _require_all_of(self, acknowledged: tuple[int, ...], connection: Connection) -> None:
-        pages, events = (max(then - now, 0) for then, now in zip(acknowledged, _last_numbers(connection), strict=True))
-        if pages or events:
-            raise JournalError(
-                f"{self.path} is damaged: it lacks the last {pages:,} pages and {events:,} changes that were "
-                f"acknowledged. Its -wal file is damaged or missing, or the folder was copied while it changed. "
-                f"Restore a backup, or delete {self._acknowledged.path} to go on without them"
-            )
+    @abstractmethod
+    def run(self, statement: str, *values: Any) -> list[Any]: ...
 
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        with (connection := self._connected()).writing(), self._explaining():
-            self._require_in_place(connection)
-            self._acknowledged.prepare()
-            yield
-            self._require_in_place(connection)
-            self._acknowledged.write(*_last_numbers(connection))
+    @abstractmethod
+    def transaction(self) -> AbstractContextManager[None]:
+        """Waits for the turn to write."""
 
-    def _require_in_place(self, connection: Connection) -> None:
-        if not connection.is_in_place():
-            raise JournalError(
-                f"{self.path} or its -wal file was deleted, moved or replaced while it was open, so this call is not "
-                "stored there. ranker.save(path) still keeps the model; then restore the folder, and open it again"
-            )
+    @abstractmethod
+    def reading(self) -> AbstractContextManager[None]:
+        """Sees the journal as it is at one moment, while others go on writing. It may be inside a transaction."""
 
-    @contextmanager
-    def _begun(self, mode: str) -> Iterator[None]:
-        try:
-            self.run(f"BEGIN {mode}")
-            yield
-            self.run("COMMIT")
-        finally:
-            if self._connection and self._connection.sqlite.in_transaction:
-                self.run("ROLLBACK")
+    @abstractmethod
+    def upkeep_turn(self, wait: bool) -> AbstractContextManager[bool]:
+        """Whether this process has the turn to write snapshots, which keeps no other call waiting."""
 
-    def _rows(self, query: str, values: Sequence[Any]) -> Iterator[Any]:
-        """One at a time, on a cursor of their own."""
-        with self._explaining():
-            yield from self._connected().sqlite.execute(query, values)
+    @abstractmethod
+    def new_snapshot(self, name: str) -> AbstractContextManager[IO[bytes]]: ...
+
+    @abstractmethod
+    def open_snapshot(self, name: str) -> IO[bytes]: ...
+
+    @abstractmethod
+    def sweep(self) -> None:
+        """In the turn of upkeep, delete the snapshots that are not listed."""
+
+    @abstractmethod
+    def purge(self) -> None:
+        """Clear away what still holds erased rows. It may wait for readers, but no writer waits for it."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def upgrade(self) -> None:  # noqa: B027
+        """Earlier releases refuse the journal from then on."""
+
+    def require_whole(self) -> None:  # noqa: B027
+        """Look for faults that would hide rows, and so fail no checksum."""
+
+    def continue_numbers(self) -> None:  # noqa: B027
+        """After pages were inserted with numbers of their own."""
+
+    @abstractmethod
+    def _version(self) -> int:
+        """0 if it has not been created."""
+
+    @abstractmethod
+    def _inserted(self, statement: str, *values: Any) -> int:
+        """Outside a transaction. Returns the new row's number."""
+
+    def _read(self, query: str, *values: Any) -> list[Any]:
+        return self.run(query, *values)
+
+    def _schema(self, **types: str) -> str:
+        tables = "".join(f"CREATE TABLE {name} ({columns.format(**types)}); " for name, columns in TABLES.items())
+        return f"{tables}CREATE INDEX feedback ON events (page) WHERE page IS NOT NULL;"
+
+    def _expire(self, table: str, rows: Iterable[Any], moment: float, last: int) -> None:
+        """The last of them is only erased, so that the numbers go on after it."""
+        old = takewhile(lambda row: row.time < moment and row.number <= last, rows)
+        for *_, row in batched(old, WRITTEN_BATCH, strict=False):
+            self._in_passing(f"DELETE FROM {table} WHERE number < ?", row.number)
+            self._in_passing(f"UPDATE {table} SET {_ERASED[table]} WHERE number = ?", row.number)
+
+    def _in_passing(self, statement: str, *values: Any) -> None:
+        """One of many writes, which leaves the others most of the time."""
+        with self.transaction():
+            start = time.monotonic()
+            self.run(statement, *values)
+        time.sleep(time.monotonic() - start)
+
+    def _last(self, table: str) -> int:
+        return int(self.run(f"SELECT max(number) FROM {table}")[0][0] or 0)
+
+    def _page(self, row: Any) -> ShownPage:
+        number, body, packed, crc = row
+        return ShownPage(number, packed, *self._checked(body, crc, packed))
+
+    def _event(self, body: Any, crc: Any) -> Event:
+        return _upgraded(Event(*self._checked(body, crc)))
 
     def _checked(self, body: Any, crc: Any, packed: Any = b"") -> Any:
         if (type(body), type(packed)) != (str, bytes) or zlib.crc32(packed, zlib.crc32(body.encode())) != crc:
             raise self.damaged("a row fails its checksum")
         return _from_json(body)[0]
 
-    @contextmanager
-    def _explaining(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.Error as error:
-            raise self._explained(error) from error
-        except JournalError:
-            raise
-        except OSError as error:
-            raise JournalError(f"cannot use {self.path.parent} ({error}). All earlier calls are stored") from error
 
-    def _explained(self, error: sqlite3.Error) -> JournalError:
-        cause = [*getattr(error, "sqlite_errorname", "SQLITE_CORRUPT").split("_"), ""][1]
-        if cause in ("CORRUPT", "NOTADB", "ERROR", "CONSTRAINT"):
-            return self.damaged(error)
-        hint = "; is the disk full?" * (cause == "IOERR")
-        return JournalError(f"cannot use {self.path} ({error}{hint}). This call was not stored; all earlier ones are")
+def _upgraded(event: Event) -> Event:
+    """0.2.0 kept only the time at which it wrote an event, and gave every page the full weight."""
+    if event.kind in ("feedback", "add_ratings") and "time" not in event.arguments:
+        event.arguments.update({"time": event.time} | ({"weight": 1.0} if event.kind == "feedback" else {}))
+    return event
 
 
-def _last_numbers(connection: Connection) -> tuple[int, int]:
-    query = "SELECT (SELECT ifnull(max(number), 0) FROM pages), (SELECT ifnull(max(number), 0) FROM events)"
-    return connection.sqlite.execute(query).fetchall()[0]
+def _marks(values: Sequence[Any]) -> str:
+    return ", ".join("?" * len(values))
 
 
 def _with_crc(content: Any, packed: bytes = b"") -> tuple[str, int]:

@@ -1,8 +1,6 @@
 """Candidates that come with this request's own prices, distances and so on."""
 
-from collections import OrderedDict
 from collections.abc import Collection
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,11 +9,9 @@ from mocrb import InputError
 from mocrb.agents.collaborative.choices.offers import Offers
 from mocrb.agents.live.arguments import id_of
 from mocrb.agents.live.catalogue import Catalogue
-from mocrb.agents.live.journal import RECENT_PAGES
 from mocrb.limits import MAX_OBJECTIVES, require_at_most
 
 ITEM_COLUMN, LARGEST = "item", 1e15
-REMEMBERED_PAGES = 100_000  # by a ranker without a journal
 
 
 def columns_of(frame: Any) -> tuple[list[Any], dict[str, np.ndarray]]:
@@ -63,27 +59,3 @@ def _numbers(name: str, cells: np.ndarray) -> np.ndarray:
     if (missing := np.isnan(numbers)).any():
         numbers[missing] = 0.0 if missing.all() else numbers[~missing].mean()
     return numbers
-
-
-class RecentOffers:
-    """Those of the latest pages, for their feedback to find."""
-
-    def __init__(self) -> None:
-        self.pages: OrderedDict[str, tuple[str, list[int], Offers]] = OrderedDict()  # by id, with the user and items
-
-    def note(self, page: str, user: str, items: np.ndarray, offers: Offers) -> None:
-        self.pages[page] = user, items.tolist(), offers.around(items)
-        if len(self.pages) > REMEMBERED_PAGES:
-            self.pages.popitem(last=False)
-
-    def find(self, page: str | None, user: str, items: list[int]) -> Offers | None:
-        """As in a journal, feedback without an id answers the user's latest page that starts with its items, once."""
-        if page:
-            return self.pages[page][2] if page in self.pages else None
-        for page, (owner, shown, _) in islice(reversed(self.pages.items()), RECENT_PAGES):
-            if owner == user and set(shown[: len(items)]) == set(items):
-                return self.pages.pop(page)[2]
-        return None
-
-    def forget(self, users: Collection[str]) -> None:
-        self.pages = OrderedDict((page, each) for page, each in self.pages.items() if each[0] not in users)

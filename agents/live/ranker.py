@@ -2,35 +2,43 @@
 
 import logging
 import numbers
+import pickle
 import reprlib
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 from mocrb import InputError
 from mocrb.agents.base import Agent
-from mocrb.agents.collaborative.choices.offers import Offers
+from mocrb.agents.collaborative.known_ratings import DAY
 from mocrb.agents.collaborative.model import Explanation
 from mocrb.agents.live.arguments import Facts, Rewards, facts_of, feedback_of, id_of, ids_of, is_frame, is_table, listed
+from mocrb.agents.live.experiment import ExperimentResult
 from mocrb.agents.live.fitting import fit_agent
-from mocrb.agents.live.folder_store import FolderStore
+from mocrb.agents.live.handover import collaborative
+from mocrb.agents.live.journal_store import JournalStore, read_lineup
+from mocrb.agents.live.journals import journal_in
+from mocrb.agents.live.lineup import Lineup, Source
 from mocrb.agents.live.newcomers import attribute_names
 from mocrb.agents.live.offered import columns_of
 from mocrb.agents.live.page import Page, Ranking
-from mocrb.agents.live.served import Request, Served
+from mocrb.agents.live.served import Ask, Served
 from mocrb.agents.live.served_model import ServedModel
 from mocrb.agents.live.slider import weights_of
-from mocrb.agents.live.store import MemoryStore, read_served, serve
+from mocrb.agents.live.store import MemoryStore, serve
 from mocrb.agents.live.table_form import AddedRatings, TableForm
+from mocrb.agents.registry import load_agent, revive
 from mocrb.agents.saving import SavedAgent, write_agent
-from mocrb.limits import MAX_SLATE_SIZE
-from mocrb.locations import JOURNAL_FILE
+from mocrb.limits import MAX_SLATE_SIZE, as_float
+from mocrb.locations import is_url
 from mocrb.randomising import EXPLORATION
 from mocrb.ratings import Ratings, load_ratings
 
 TURN = 16  # users of a batch who are ranked before other threads get their turn
+SESSION = 100  # the latest of `recent` that count
 
 
 class Ranker:
@@ -45,7 +53,7 @@ class Ranker:
     def __init__(self, agent: Agent) -> None:
         if not isinstance(agent, Agent):
             raise InputError(f"Ranker takes an agent, not a {type(agent).__name__}; for ratings, use Ranker.fit")
-        self._start(MemoryStore(serve(agent)))
+        self._start(MemoryStore(Lineup(serve(agent))))
 
     @classmethod
     def fit(cls, source: Any, **options: Any) -> Self:
@@ -59,44 +67,56 @@ class Ranker:
 
     @classmethod
     def load(cls, path: str | Path, agent_class: type[Agent] | None = None) -> Self:
-        """Open a saved ranker, a saved agent or a run's folder. A journal's folder gives a copy that writes nothing.
+        """Open a saved ranker, a saved agent or a run's folder. A journal gives a copy that writes nothing.
 
-        :param path: the file or the folder.
+        :param path: the file, the folder, or a journal's URL.
         :param agent_class: the agent's class, if it is your own.
         :raises InputError: if the file is missing, damaged, from a newer release, or of another class.
         """
-        folder = Path(path).parent if Path(path).name == JOURNAL_FILE else Path(path)
-        if (folder / JOURNAL_FILE).exists():
-            return cls._of(MemoryStore(FolderStore(folder).read()))
-        served = read_served(Path(path), agent_class)
+        if journal := journal_in(path):
+            return cls._of(MemoryStore(read_lineup(journal)))
+        served = serve(load_agent(path, agent_class))
         knows_all = "scale" in served.catalogue.form.options or served.agent.problem.is_choice  # `fit` records a scale
         if Path(path).is_dir() and not knows_all:
             _say_how_little(served.agent)
-        return cls._of(MemoryStore(served))
+        return cls._of(MemoryStore(Lineup(served)))
 
     @classmethod
     def open(
-        cls, folder: str | Path, start: str | Path | Ranker | None = None, *, exploration: float = EXPLORATION
+        cls,
+        folder: str | Path,
+        start: str | Path | Ranker | None = None,
+        *,
+        exploration: float = EXPLORATION,
+        retention_days: float | None = None,
     ) -> Self:
-        """A ranker whose pages and changes are on disk before each call returns. Processes may share the folder.
+        """A ranker whose pages and changes are on disk before each call returns. Processes may share the journal.
 
         A new folder is for its owner alone. `copy.deepcopy` of the ranker gives one that writes nothing.
 
-        :param folder: for the journal and the snapshots, on a local disk.
-        :param start: a `collaborative` ranker, or the path of one, to begin with if the folder is new.
+        :param folder: for the journal and the snapshots, on a local disk. Or a `postgresql://` URL.
+        :param start: a `collaborative` ranker, or the path of one, to begin with if the journal is new. If `folder`
+            is a URL and this is a journal's folder, all of that journal is copied in.
         :param exploration: the share of pages that are drawn at random, so that the journal can judge other rankers.
-        :raises InputError: if the folder is new and there is no `start`. If it cannot be read or written, here or in
+        :param retention_days: delete older pages and feedback, and the users without ratings who have been away as
+            long. By default nothing is deleted.
+        :raises InputError: if the journal is new and there is no `start`. If it cannot be read or written, here or in
             any later call, the error is an `OSError` too.
         """
         if not isinstance(exploration, numbers.Real) or not 0 <= exploration <= 1:
             raise InputError(f"exploration must be from 0 to 1, not {exploration!r}")
+        days = retention_days
+        if days is not None and (
+            isinstance(days, bool) or not isinstance(days, numbers.Real) or not as_float(days) > 0
+        ):
+            raise InputError(f"retention_days must be a number above 0, or None to keep everything, not {days!r}")
 
         def first() -> Served:
             with (start if isinstance(start, Ranker) else cls.load(start or ""))._reading() as served:
                 return served
 
-        store = FolderStore(Path(folder).absolute(), float(exploration))
-        store.open(None if start is None else first)
+        store = JournalStore(folder, float(exploration), days and DAY * as_float(days))
+        store.open(None if start is None else (is_url(folder) and journal_in(start)) or first)
         return cls._of(store)
 
     def save(self, path: str | Path) -> None:
@@ -113,10 +133,10 @@ class Ranker:
 
         `Ranker.open` and `Ranker.load` open the copy. Without a journal, this is `save`.
 
-        :param path: a new folder. It appears only once it is completely on disk.
+        :param path: a new folder, or a `postgresql://` URL without a journal. The copy appears only once it is whole.
         :raises InputError: if `path` is taken or is in a journal's folder, or the copy cannot be written.
         """
-        self._store.back_up(Path(path))
+        self._store.back_up(path)
 
     @property
     def agent(self) -> Agent:
@@ -138,6 +158,8 @@ class Ranker:
         weights: Mapping[str, float] | None = None,
         *,
         include_rated: bool = False,
+        exclude: Iterable[Any] = (),
+        recent: Iterable[Any] = (),
     ) -> Page:
         """A page to show. It changes nothing that the ranker has learned.
 
@@ -147,12 +169,14 @@ class Ranker:
         :param k: the most items on the page, up to 1,000; by default `agent.problem.slate_size`, or 10 after `fit`.
         :param weights: the slider, such as `{"location": 1, "price": -0.5}`: how much to favour items that score
             high on an objective, an attribute or a column of `candidates`.
-        :param include_rated: whether items that the user has rated may be shown.
+        :param include_rated: whether items that the user has rated, and those of `recent`, may be shown.
+        :param exclude: ids to leave out, such as those of the earlier pages.
+        :param recent: the ids that this session has looked at, the latest last. They count as clicks on this page.
         :raises InputError: for an unknown name in `weights`, or an argument of the wrong kind.
         """
-        user, request = id_of(user), self._request(candidates, k, weights, include_rated)
+        user, ask = id_of(user), _ask(candidates, k, weights, include_rated, exclude, recent)
         with self._store.lock:
-            return self._store.page(user, request)
+            return self._store.page(user, ask)
 
     def rank_many(
         self,
@@ -162,17 +186,30 @@ class Ranker:
         weights: Mapping[str, float] | None = None,
         *,
         include_rated: bool = False,
+        exclude: Iterable[Any] = (),
+        recent: Iterable[Any] = (),
     ) -> list[Ranking]:
         """Each user's best list, with the arguments of `rank`, for a batch or for judging the ranker.
 
-        These are no pages: they are not randomised or journalled, and keep no place for a new item.
+        These are no pages: they are not randomised, interleaved or journalled, and keep no place for a new item.
         """
-        request, ids, rankings = self._request(candidates, k, weights, include_rated), ids_of(users, "users"), []
-        for first in range(0, len(ids), TURN):
+        ask, ids = _ask(candidates, k, weights, include_rated, exclude, recent), ids_of(users, "users")
+        rankings, asked = list[Ranking](), None
+        for first in range(0, len(ids) or 1, TURN):
             with self._reading() as served:
+                if served is not asked:  # a model may be swapped in between two turns
+                    asked, request = served, served.request(ask)
                 choices = (served.choose(user, request, as_page=False) for user in ids[first : first + TURN])
                 rankings += [served.ranking(choice, request) for choice in choices]
         return rankings
+
+    def similar(self, item: Any, k: int = 10) -> Ranking:
+        """The items whose odds rise most for a stranger who has looked at this one, shrunk if they have few ratings.
+
+        :raises InputError: for an unknown item, or if the agent is not `collaborative`.
+        """
+        with self._reading() as served:
+            return served.similar(id_of(item), _length(k))
 
     def feedback(
         self,
@@ -198,7 +235,9 @@ class Ranker:
             raise InputError(f"page must be a page's id, as page.id gives it, not a {type(page).__name__}")
         said = feedback_of(columns_of(items)[0] if is_frame(items) else items, clicked, rewards, self._objectives)
         if is_frame(items):
-            said["offers"] = self._offers(items).as_lists()
+            with self._reading() as served:
+                offers = self._store.lineup().numbering.of(served).offers(served.read_offers(items), inward=False)
+            said["offers"] = offers.as_lists()
         self._change("feedback", user=id_of(user), page=page or None, time=time.time(), **said)
 
     def explain(
@@ -209,8 +248,8 @@ class Ranker:
         :param candidates: the data frame that `rank` was given. Each of its columns gets an entry too.
         :raises InputError: for an unknown item, or another agent.
         """
-        offers = self._offers(candidates) if is_frame(candidates) else None
         with self._reading() as served:
+            offers = served.read_offers(candidates) if is_frame(candidates) else None
             return served.explain(id_of(user), id_of(item), weights_of(weights), offers)
 
     def add_ratings(self, source: Any, **options: Any) -> AddedRatings:
@@ -236,7 +275,7 @@ class Ranker:
         self._change("add_users", facts=facts_of(users, "users"))
 
     def add_items(self, items: Any) -> None:
-        """Add items that have no ratings, or bring removed ones back. A call copies the agent: add many at once.
+        """Add items that have no ratings, or bring removed ones back.
 
         Each new item has a cold-start quota: it takes the last place of pages until ten of them have had feedback.
 
@@ -248,7 +287,7 @@ class Ranker:
         self._change("add_items", facts=facts)
 
     def update_items(self, facts: Any) -> None:
-        """Change items' attributes, and leave those that are not named. A call copies the agent.
+        """Change items' attributes, and leave those that are not named.
 
         :param facts: a mapping from ids to attributes. None makes one unknown. Or a table like that of
             `item_attributes`, whose rows of unknown items are passed over.
@@ -271,16 +310,69 @@ class Ranker:
     def forget_users(self, ids: Iterable[Any]) -> None:
         """Drop these users' ids, ratings, clicks and own models, and refit. Unknown ids are passed over.
 
-        A journal and its snapshots are written anew without them, so forget many at once.
+        They are erased from a journal and its snapshots too. That takes as long as a refit, so forget many at once.
 
         :raises InputError: if the agent is not `collaborative`.
         """
         self._change("forget_users", ids=ids_of(ids, "ids"))
 
-    def close(self) -> None:
-        """Let go of the journal's file. Nothing is lost without this, and a later call opens it again."""
+    def start_experiment(self, challenger: Challenger = None, weights: Mapping[str, float] | None = None) -> None:
+        """Interleave each page with a challenger's by team draft. Both rankers learn from all feedback.
+
+        :param challenger: a `Ranker` or a saved one, which is copied and told what `deploy` would tell it. Or a
+            slider setting, such as `{"location": 1}`, for a copy of this ranker.
+        :param weights: a slider setting for that `Ranker`.
+        :raises InputError: if an experiment is running, or the two differ in their objectives.
+        """
+        source, weights = _challenger(challenger, weights)
+        if not source and weights is None:
+            raise InputError("start_experiment needs a challenger: a Ranker, a saved one, or a slider setting")
+        self._change("start_experiment", source=source, weights=weights or {})
+
+    def experiment_result(self) -> ExperimentResult:
+        """The winner so far, and the challenger's effects. It may be read as often as you like, and after the end.
+
+        :raises InputError: if no experiment has been started.
+        """
         with self._store.lock:
-            self._store.close()
+            if not (experiment := self._store.lineup().experiment):
+                raise InputError("there has been no experiment; start_experiment starts one")
+            return experiment.result()
+
+    def stop_experiment(self) -> None:
+        """Drop the challenger, if there is one, and keep the result."""
+        self._change("stop_experiment")
+
+    def deploy(self, challenger: Challenger = None, weights: Mapping[str, float] | None = None) -> None:
+        """Serve another model in every process, and end any experiment. Late feedback on earlier pages still counts.
+
+        The model is first given the ratings, changes of items and erasures that this ranker has had since its fit.
+
+        :param challenger: as for `start_experiment`. The running experiment's, which is the default, keeps what it
+            has learned.
+        :param weights: a slider setting for that `Ranker`. The weights of a request replace it name by name.
+        :raises InputError: if the two differ in their objectives, or there is nothing to deploy.
+        """
+        source, weights = _challenger(challenger, weights)
+        self._change("deploy", source=source, weights=weights)
+
+    def rollback(self) -> None:
+        """Serve the model from before the latest `deploy` again. It has had all changes and feedback since.
+
+        :raises InputError: if there is none.
+        """
+        self._change("rollback")
+
+    def check_health(self) -> None:
+        """Catch up with the journal and take the turn to write, but write nothing.
+
+        :raises InputError: that is an `OSError` too, if pages could not be served.
+        """
+        self._store.check()
+
+    def close(self) -> None:
+        """Wait for any upkeep, and let go of the journal. Nothing is lost without this, and a later call opens it."""
+        self._store.close()
 
     def __enter__(self) -> Self:
         return self
@@ -290,7 +382,11 @@ class Ranker:
 
     @classmethod
     def _fitted(cls, ratings: Ratings, read_with: Mapping[str, Any]) -> Self:
-        return cls._of(MemoryStore(ServedModel(fit_agent(ratings), TableForm.of(ratings, read_with))))
+        served = ServedModel(fit_agent(ratings), form := TableForm.of(ratings, read_with))
+        problem, known = served.agent.problem, served.catalogue.items
+        facts = form.read_categories(read_with.get("item_attributes"), attribute_names(problem))
+        served.catalogue.rare.note(problem, {known[item]: own for item, own in facts.items() if item in known})
+        return cls._of(MemoryStore(Lineup(served)))
 
     @classmethod
     def _of(cls, store: MemoryStore) -> Self:
@@ -298,42 +394,67 @@ class Ranker:
         return ranker
 
     def _start(self, store: MemoryStore) -> None:
-        self._store, served = store, store.current()
-        self._form, self._objectives = served.catalogue.form, served.agent.problem.objectives
-        self._page_length = served.agent.problem.slate_size
+        self._store = store
+        self._objectives = self.agent.problem.objectives
+
+    @property
+    def _form(self) -> TableForm:
+        with self._reading() as served:
+            return served.catalogue.form
 
     @contextmanager
     def _reading(self) -> Iterator[Served]:
         with self._store.lock:
-            yield self._store.current()
+            yield self._store.lineup().current
 
     def _change(self, kind: str, **arguments: Any) -> Any:
-        with self._store.lock:
-            return self._store.change(kind, arguments)
+        return self._store.change(kind, arguments)
 
     def _rows_of(self, table: Any, known: bool) -> Facts:
         facts = self._form.read_facts(table, attribute_names(self.agent.problem))
         with self._reading() as served:
             return {item: own for item, own in facts.items() if (item in served.catalogue.items) == known}
 
-    def _offers(self, frame: Any) -> Offers:
-        with self._reading() as served:
-            return served.read_offers(frame)
 
-    def _request(self, candidates: Any, k: Any, weights: Any, include_rated: bool) -> Request:
-        if k is not None and (
-            isinstance(k, bool) or not isinstance(k, numbers.Integral) or not 0 <= int(k) <= MAX_SLATE_SIZE
-        ):
-            raise InputError(f"k must be a whole number from 0 to {MAX_SLATE_SIZE:,}, not {reprlib.repr(k)}")
-        if offers := self._offers(candidates) if is_frame(candidates) else None:
-            candidates = offers.items
-        elif candidates is not None:
-            ids = listed(candidates, "candidates")
-            with self._store.lock:
-                candidates = self._store.current().catalogue.known_among(ids)
-        return Request(
-            candidates, self._page_length if k is None else int(k), weights_of(weights), include_rated, offers
+type Challenger = Ranker | str | Path | Mapping[str, float] | None
+
+
+def _ask(candidates: Any, k: Any, weights: Any, include_rated: bool, exclude: Any, recent: Any) -> Ask:
+    if candidates is not None and not is_frame(candidates):
+        candidates = listed(candidates, "candidates")
+    exclude = listed(() if exclude is None else exclude, "exclude")
+    recent = ids_of(() if recent is None else recent, "recent")[-SESSION:]
+    return Ask(candidates, None if k is None else _length(k), weights_of(weights), include_rated, exclude, recent)
+
+
+def _length(k: Any) -> int:
+    if isinstance(k, bool) or not isinstance(k, int | numbers.Integral) or not 0 <= int(k) <= MAX_SLATE_SIZE:
+        raise InputError(f"k must be a whole number from 0 to {MAX_SLATE_SIZE:,}, not {reprlib.repr(k)}")
+    return int(k)
+
+
+def _challenger(challenger: Challenger, weights: Any) -> tuple[Source, dict[str, float] | None]:
+    """Another process may be the one to call the source."""
+    if isinstance(challenger, Mapping) and weights is None:
+        challenger, weights = None, challenger
+    weights = None if weights is None else weights_of(weights)
+    if isinstance(challenger, Ranker):
+        with challenger._reading() as served:
+            agent = collaborative(served, "a challenger").agent
+            return partial(_revived, pickle.dumps(SavedAgent.of(agent))), weights
+    if not isinstance(challenger, str | Path | None):
+        raise InputError(
+            f"a challenger is a Ranker, a saved one or a slider setting, not a {type(challenger).__name__}"
         )
+    return None if challenger is None else partial(_loaded, challenger), weights
+
+
+def _revived(saved: bytes) -> Served:
+    return serve(revive(pickle.loads(saved)))
+
+
+def _loaded(path: str | Path) -> Served:
+    return Ranker.load(path)._store.lineup().current
 
 
 def _say_how_little(agent: Agent) -> None:

@@ -26,9 +26,7 @@ class ServedAgent(Served):
         super().__init__(agent)
         self._read_history(agent)
 
-    def add_ratings(
-        self, users: list[str], items: list[str], time: float | None = None, **columns: list[Any]
-    ) -> NoReturn:
+    def add_ratings(self, users: list[str], items: list[str], time: float, **columns: list[Any]) -> NoReturn:
         self.refuse("add_ratings")
 
     def forget_users(self, ids: list[str]) -> None:
@@ -36,6 +34,9 @@ class ServedAgent(Served):
 
     def read_offers(self, frame: Any) -> NoReturn:
         self.refuse("a data frame of candidates")
+
+    def similar(self, item_id: str, k: int) -> NoReturn:
+        self.refuse("similar")
 
     def explain(self, user_id: str, item_id: str, weights: Mapping[str, float], offers: Offers | None) -> Any:
         if weights or not isinstance(self.agent, Collaborative):
@@ -52,8 +53,8 @@ class ServedAgent(Served):
     def _best(
         self, user: int, items: np.ndarray, available: np.ndarray, request: Request, as_page: bool
     ) -> tuple[np.ndarray, np.ndarray]:
-        if request.weights:
-            self.refuse("weights")
+        if request.weights or request.recent:
+            self.refuse("weights" if request.weights else "recent")
         obs, scores, slate = (
             self._observe(user),
             np.empty((1, len(self.catalogue.all_items))),

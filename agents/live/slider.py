@@ -10,8 +10,10 @@ from mocrb import InputError
 from mocrb.agents.collaborative.choices.offers import Offers
 from mocrb.agents.collaborative.features.attributes import Attributes
 from mocrb.agents.collaborative.model import CollaborativeModel
+from mocrb.agents.live.catalogue import Catalogue
 from mocrb.agents.live.newcomers import attribute_names
 from mocrb.limits import as_float
+from mocrb.problem import CLIP
 
 # Logits at a weight of 1: per unit of an aspect's mean reward, and per standard deviation of an attribute.
 PER_REWARD, PER_DEVIATION = 6.0, 1.0
@@ -19,7 +21,11 @@ MAX_WEIGHT = 1_000
 
 
 def pushes(
-    model: CollaborativeModel, weights: Mapping[str, float], items: np.ndarray, offers: Offers | None
+    model: CollaborativeModel,
+    catalogue: Catalogue,
+    weights: Mapping[str, float],
+    items: np.ndarray,
+    offers: Offers | None,
 ) -> dict[str, np.ndarray]:
     """(n,) logits for each name in `weights`: a column of `offers`, an objective, or an attribute of the items."""
     problem, scaling = model.problem, model.problem.item_scaling
@@ -39,7 +45,12 @@ def pushes(
             result[name] = (
                 weight * PER_DEVIATION * scaling.divisor * model.block(Attributes).table[attributes[name], columns]
             )
-        else:
+        elif members := catalogue.rare.items_of(name):  # standardised as the model's categories are
+            (flags := np.zeros(problem.n_items))[members] = 1
+            result[name] = (
+                weight * PER_DEVIATION * ((flags - flags.mean()) / (flags.std() or 1)).clip(-CLIP, CLIP)[columns]
+            )
+        elif name not in catalogue.weights:  # a standing weight may be of a column that only some requests have
             raise InputError(f"there is no {name!r} to weigh; there are {', '.join(offered | objectives | attributes)}")
     return result
 

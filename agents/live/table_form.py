@@ -108,6 +108,11 @@ class TableForm:
         rows = ({name: each[row] for name, each in cells.items()} for row in range(len(own.codes)))
         return facts_of(dict(zip(own.texts[own.codes], rows, strict=True)), "items")
 
+    def read_categories(self, source: Any, names: Sequence[str]) -> Facts:
+        """Those columns of a table of attributes that the model has some categories of."""
+        features = [each for each in names if "=" in each]
+        return self.read_facts(source, features) if features and source is not None else {}
+
     def _load(self, source: Any, objectives: Sequence[str], given: Mapping[str, Any]) -> Ratings:
         import pandas as pd
 

@@ -6,6 +6,9 @@ from typing import Any
 
 from mocrb import InputError
 from mocrb.agents import Ranker
+from mocrb.agents.live.journal_store import read_lineup
+from mocrb.agents.live.journals import journal_at, journal_in
+from mocrb.locations import is_url
 from mocrb.ratings.reading.log_options import LOG_OPTIONS, OWN_OPTIONS, LogOptions
 from mocrb.runner.cli import flags as cli
 from mocrb.runner.run_folder import file_name, locked, new_folder
@@ -17,7 +20,7 @@ FLAGS = ("log", "policy", "weights", *OWN_OPTIONS)
 
 def add_flags(parser: cli.Parser) -> None:
     add = parser.add_argument_group("judging from a log", "with the flags of your own ratings").add_argument
-    add("--log", type=Path, metavar="FILE", help="a journal's folder, a run's folder, or a table of shown items")
+    add("--log", metavar="FILE", help="a journal's folder or URL, a run's folder, or a table of shown items")
     add("--policy", nargs="+", metavar="FILE", help="saved rankers to judge on it, or 'random' (default: random)")
     add("--weights", nargs="+", metavar="NAME=X", help="judge each ranker with this slider too")
     for field in dataclasses.fields(LogOptions):
@@ -38,13 +41,23 @@ def judge_log(flags: dict[str, Any]) -> int:
     if weights and set(names) == {"random"}:
         raise InputError("--weights are a ranker's slider: name the ranker with --policy")
     log, tables = load_log(flags["log"], **{name: flags[name] for name in LOG_OPTIONS if name in flags}), {}
-    for name in names:
-        policy = name if name == "random" else Ranker.load(name)
+    for given in names:
+        policy, name = (
+            given if given == "random" else Ranker.load(given),
+            journal_at(given).name if is_url(given) else given,
+        )
         tables[name] = estimate(log, policy)
         if weights and name != "random":
             tables[f"{name} with {' '.join(flags['weights'])}"] = estimate(log, policy, weights)
 
-    report, out = LogReport(log, tables), flags.get("out") or new_folder(file_name(f"log-{flags['log'].stem.lower()}"))
+    experiment = (
+        read_lineup(journal).experiment if log.n_interleaved and (journal := journal_in(flags["log"])) else None
+    )
+    report, stem = (
+        LogReport(log, tables, experiment.results() if experiment else ()),
+        Path(log.name.partition("?")[0]).stem,
+    )
+    out = flags.get("out") or new_folder(file_name(f"log-{stem.lower()}"))
     with locked(out, LOG_FILE, resume=False):
         report.write(out)
     print_lines(*report.summary)

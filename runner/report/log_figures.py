@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, DayLocator
+from matplotlib.ticker import PercentFormatter
 
 from mocrb.offline.estimation import ESTIMATORS, column
 from mocrb.runner.report.style import COLOURS, MARKERS, Style
@@ -29,6 +30,25 @@ def plot_estimates(path: Path, style: Style, tables: Mapping[str, pd.DataFrame],
             axes.locator_params(axis="x", nbins=5)
             axes.grid(axis="x")
         style.legend(figure, [*entries, (line, "the logging policy")])
+
+
+def plot_experiment(path: Path, style: Style, effects: pd.DataFrame) -> None:
+    """A panel for each measure that has evidence. The first intervals are too wide to be shown whole."""
+    measures = effects.dropna().groupby("measure", sort=False)
+    with style.figure(path, height=0.6 + 0.9 * measures.ngroups) as figure:
+        panels = figure.subplots(measures.ngroups, sharex=True, squeeze=False)[:, 0]
+        for axes, (measure, own) in zip(panels, measures, strict=True):
+            size, low, high = (own[name].clip(upper=10) for name in ("size", "low", "high"))
+            axes.fill_between(own["pages"], low, high, color=COLOURS[0], alpha=0.2, lw=0)
+            axes.plot(own["pages"], size, color=COLOURS[0], lw=1)
+            axes.axhline(0, color="black", linestyle="dashed", lw=0.7)
+            reach = 1.5 * min(max(-low.iloc[-1], high.iloc[-1]), 2)
+            axes.set(ylabel=style.text(measure, 16, lines=2), ylim=(-reach, reach))
+            if axes is panels[0]:
+                axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+            axes.grid()
+        axes.set_xlabel("interleaved pages")
+        figure.supylabel("the challenger's advantage", size=7)
 
 
 def plot_days(path: Path, style: Style, days: pd.DataFrame, measures: Mapping[str, str]) -> None:

@@ -1,16 +1,18 @@
 """What a log says of some policies, and of its own days: tables, figures, CSV files and TensorBoard curves."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
 
+from mocrb.agents.live.experiment import ExperimentResult
 from mocrb.offline import Log
 from mocrb.offline.by_day import by_day
 from mocrb.offline.estimation import column
 from mocrb.runner.csv_files import write_csv
+from mocrb.runner.report import log_experiment
 from mocrb.runner.report.tables import Table, plain
 from mocrb.runner.tensorboard_log import EventFile
 from mocrb.storage import write_text
@@ -26,8 +28,11 @@ METHOD = (
 
 
 class LogReport:
-    def __init__(self, log: Log, estimates: Mapping[str, pd.DataFrame]) -> None:
-        """`estimates` are by the policy's name."""
+    def __init__(
+        self, log: Log, estimates: Mapping[str, pd.DataFrame], experiment: Sequence[ExperimentResult] = ()
+    ) -> None:
+        """`estimates` are by the policy's name. `experiment` is the latest one, at growing numbers of pages."""
+        self.experiment = experiment
         self.log, self.estimates, self.days = log, estimates, by_day(log)
         self.answered = {name: table for name, table in estimates.items() if table["ctr"].notna().any()}
         self.measures = {"ctr": "CTR"} | {f"reward_{name}": name for name in log.objectives}
@@ -39,6 +44,7 @@ class LogReport:
             f"{log.clicks.sum():,} clicks, a CTR of {log.clicks.mean():.4f}",
             f"aspects: {', '.join(log.objectives) or 'none'}",
             *log.notes,
+            *map(log_experiment.verdict, experiment[-1:]),
         ]
         self.tables = dict(self._tables())
 
@@ -48,6 +54,9 @@ class LogReport:
         if not self.days.empty:
             _write_frame(out / "by_day.csv", self.days.set_axis(self.days.index.astype(str)).reset_index())
             self._write_curves(out)
+        if self.experiment:
+            _write_frame(out / "experiment.csv", log_experiment.as_frame(self.experiment))
+            log_experiment.write_curves(out / "experiment", self.experiment)
         parts = [f"# Estimates from {plain(self.log.name)}", *map(plain, self.summary[1:])]
         parts += [f"**{plain(each)}**" for each in self.notes]
         for table in self.tables.values():
@@ -55,6 +64,8 @@ class LogReport:
         write_text(out / "report.md", "\n\n".join([*parts, METHOD, *self._figures(out)]) + "\n")
 
     def _tables(self) -> Iterator[tuple[str, Table]]:
+        if self.experiment:
+            yield "experiment", log_experiment.table(self.experiment[-1])
         header = ["policy", "estimator", "CTR", "95% interval", "minus the logger's", "95% interval"]
         rows = [[*header, "effective rows", "unsupported"]]
         for policy, table in self.estimates.items():
@@ -77,6 +88,9 @@ class LogReport:
         from mocrb.runner.report.style import Style
 
         style = Style({}, [*self.estimates, *self.log.objectives])
+        if self.experiment and self.experiment[-1].clicks.n:
+            log_figures.plot_experiment(out / "experiment", style, log_experiment.as_frame(self.experiment))
+            yield "![The challenger's advantage, with 95% intervals that hold at all readings](experiment.png)"
         rewards = {name: label for name, label in self.measures.items() if name != "ctr"}
         for name, measures in (("ctr", {"ctr": "CTR"}), ("rewards", rewards)):
             if name in self.tables and self.answered:

@@ -13,12 +13,13 @@ from contextlib import closing, contextmanager
 import numpy as np
 import pytest
 from helpers import same_state
-from live_helpers import fitted, in_processes, traffic
+from live_helpers import fitted, in_processes, take_snapshot, traffic
 
 from mocrb import InputError
 from mocrb.agents import Ranker, load_agent
-from mocrb.agents.live import folder_store
-from mocrb.agents.live.journal import Journal
+from mocrb.agents.live import replica
+from mocrb.agents.live.served_model import ServedModel
+from mocrb.agents.live.sqlite_journal import SqliteJournal
 from mocrb.offline import load_log
 from mocrb.storage import mode_of
 
@@ -97,7 +98,7 @@ def test_a_reader_keeps_its_moment_though_its_process_reads_the_files(folder):
     served(folder, 100).close()
     code = "import sqlite3, sys; c = sqlite3.connect(sys.argv[1], isolation_level=None)"
     code += "; c.execute('UPDATE pages SET crc = 0')"
-    with closing(Journal(folder)) as journal, journal.reading():
+    with closing(SqliteJournal(folder)) as journal, journal.reading():
         journal.last_event()
         read_every_file(folder)
         subprocess.run(
@@ -147,32 +148,32 @@ def test_calls_fail_once_the_files_are_gone_and_the_model_can_be_saved(folder, t
 
 def test_a_call_fails_if_the_folder_goes_while_it_is_written(folder, monkeypatch):
     ranker = served(folder, 1)
-    monkeypatch.setattr(folder_store.ServedModel, "add_users", lambda *_, **__: shutil.rmtree(folder))
+    monkeypatch.setattr(ServedModel, "add_users", lambda *_, **__: shutil.rmtree(folder))
     with pytest.raises(OSError, match="deleted, moved or replaced"):
         ranker.add_users(["ada"])
 
 
 def test_a_backup_starts_again_if_its_snapshots_are_replaced(folder, tmp_path, monkeypatch):
-    ranker, listing = served(folder, 1), Journal.snapshots
+    ranker, listing = served(folder, 1), SqliteJournal.snapshots
 
     def then_replaced(journal):
         monkeypatch.undo()
         listed = listing(journal)
-        ranker.add_items(["inn"])
-        ranker.add_items(["hut"])
+        take_snapshot(ranker)
+        take_snapshot(ranker)
         return listed
 
-    ranker.add_items(["annex"])
-    monkeypatch.setattr(Journal, "snapshots", then_replaced)
+    take_snapshot(ranker)
+    monkeypatch.setattr(SqliteJournal, "snapshots", then_replaced)
     ranker.backup(tmp_path / "backup")
     assert {path.name for path in (tmp_path / "backup").glob("snap*")} == {path.name for path in folder.glob("snap*")}
 
 
-def test_a_backup_is_of_one_moment_while_others_serve(folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(folder_store, "SNAPSHOT_EVENTS", 3)
-    ranker = served(folder, 1)
+def test_a_backup_is_of_one_moment_while_others_serve(location, tmp_path, monkeypatch):
+    monkeypatch.setattr(replica, "SNAPSHOT_EVENTS", 3)
+    ranker = served(location, 1)
     in_processes(lambda: traffic(ranker, 100), lambda: [ranker.backup(tmp_path / f"backups/{n}") for n in range(15)])
-    whole = load_log(folder)
+    whole = load_log(location)
     for backup in (tmp_path / "backups").iterdir():
         log, n_answered = load_log(backup), Ranker.open(backup).learned_from[whole.identity]
         assert np.array_equal(log.items, whole.items[: len(log)]) and log.n_pages - n_answered in (0, 1)
@@ -220,11 +221,11 @@ def test_the_folder_is_private_unless_its_owner_opens_it(folder, tmp_path):
     def modes(folder):
         return {mode_of(path) for path in [folder, *folder.iterdir()] if path.name != ".lock"}
 
-    (ranker := served(folder, 2)).add_items(["inn"])
+    take_snapshot(ranker := served(folder, 2))
     ranker.backup(tmp_path / "backup")
     assert modes(folder) == modes(tmp_path / "backup") == {0o700, 0o600}
     (folder / "journal.sqlite").chmod(0o660)
-    ranker.add_items(["hut"])
+    take_snapshot(ranker)
     assert mode_of(max(folder.glob("snapshot*"))) == 0o660
 
 

@@ -137,7 +137,7 @@ def test_forgotten_users_leave_no_trace(tmp_path):
         == np.count_nonzero(~TABLE.user.isin(gone))
         == model.aspects.means.totals.counts.sum()
     )
-    assert scores(ranker, "user19") == scores(ranker, None) and not ranker._store.served.catalogue.recent.pages
+    assert scores(ranker, "user19") == scores(ranker, None) and not ranker.agent._catalogue.recent.pages
 
 
 @pytest.mark.parametrize("call", ["add_ratings", "forget_users", "rank"])

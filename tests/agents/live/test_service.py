@@ -27,8 +27,8 @@ def test_two_workers_serve_one_folder(tmp_path):
         port = spare.getsockname()[1]
 
     def post(path, **body):
-        headers = {"content-type": "application/json"}
-        request = urllib.request.Request(f"http://127.0.0.1:{port}/{path}", json.dumps(body).encode(), headers)
+        headers, data = {"content-type": "application/json"}, None if path == "health" else json.dumps(body).encode()
+        request = urllib.request.Request(f"http://127.0.0.1:{port}/{path}", data, headers)
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=120) as answer:
             return json.loads(answer.read() or "null")
 
@@ -51,8 +51,15 @@ def test_two_workers_serve_one_folder(tmp_path):
             clicked = list(pool.map(visit, users))
             with pytest.raises(urllib.error.HTTPError, match="422"):
                 post("feedback", page="none", items=[])
+            assert post("rank", recent=["hotel1"], exclude=["hotel2"], candidates=["hotel1", "hotel2", "dump"])[
+                "items"
+            ] == ["dump"]
+            assert post("health")["worker"] in workers
+            (tmp_path / "service").rename(tmp_path / "moved")
+            with pytest.raises(urllib.error.HTTPError, match="503"):
+                post("health")
         finally:
             os.killpg(server.pid, signal.SIGKILL)
-    ranker = Ranker.open(tmp_path / "service")
+    ranker = Ranker.open(tmp_path / "moved")
     assert all(ranker.explain(*pair).clicked_before for pair in zip(users, clicked, strict=True))
     assert ranker.agent.model.click_model.n_shown == 20 * 3

@@ -91,4 +91,4 @@ def test_every_array_of_format_1_survives_the_upgrade(path, tmp_path):
 
 def test_a_ranker_of_format_1_still_owes_its_showings():
     ranker = Ranker.load(FORMAT_1 / "own/ranker.npz")  # it has shown the new item once
-    assert ranker._store.served.catalogue.quotas.tolist() == [0] * 40 + [9] and "new" in ranker.rank("ada").items
+    assert ranker.agent._catalogue.quotas.tolist() == [0] * 40 + [9] and "new" in ranker.rank("ada").items

@@ -1,6 +1,6 @@
-"""The journal, with real processes.
+"""The journal in each of its two stores, with real processes.
 
-`PYTHONPATH=tests python tests/agents/live/test_folder_store.py` stores a folder of today's format.
+`PYTHONPATH=tests python tests/agents/live/test_journal.py NAME` stores a folder of today's format.
 """
 
 import copy
@@ -9,6 +9,7 @@ import resource
 import shutil
 import signal
 import sqlite3
+import sys
 import time
 from collections import Counter
 from contextlib import closing
@@ -18,13 +19,28 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import same_state, small_env
-from live_helpers import ASPECTS, FORK, HOTELS, TABLE, fitted, in_processes, review, scores, traffic
+from live_helpers import (
+    ASPECTS,
+    FORK,
+    HOTELS,
+    TABLE,
+    content_of,
+    fitted,
+    in_processes,
+    review,
+    scores,
+    snapshots_in,
+    spoil,
+    take_snapshot,
+    traffic,
+)
 
 from mocrb import InputError
 from mocrb.agents import Ranker, make_agent
-from mocrb.agents.live import folder_store
+from mocrb.agents.live import replica
+from mocrb.agents.live.journals import journal_at
+from mocrb.agents.live.served_model import ServedModel
 from mocrb.offline.journal_log import read_journal
-from mocrb.storage import FORMAT_VERSION
 
 STORED = Path(__file__).parents[2] / "stored"
 
@@ -39,45 +55,49 @@ def busy_day(ranker, seed=0):
     traffic(ranker, 40, seed + 100)
 
 
-def test_without_randomising_it_is_the_ranker_in_memory(folder, clock):
-    journalled, plain = Ranker.open(folder, fitted(), exploration=0), fitted()
+def test_without_randomising_it_is_the_ranker_in_memory(location, clock):
+    journalled, plain = Ranker.open(location, fitted(), exploration=0), fitted()
     busy_day(journalled)
     busy_day(plain)
-    assert same_state(journalled.agent, plain.agent) and same_state(Ranker.load(folder).agent, plain.agent)
+    assert same_state(journalled.agent, plain.agent) and same_state(Ranker.load(location).agent, plain.agent)
 
 
-def test_processes_share_a_folder_and_the_journal_alone_gives_their_model(folder, tmp_path):
+def test_processes_share_a_journal_which_alone_gives_their_model(location, tmp_path):
     fitted().save(tmp_path / "hotels")
-    in_processes(*(lambda seed=seed: busy_day(Ranker.open(folder, tmp_path / "hotels"), seed) for seed in range(3)))
-    ranker = Ranker.open(folder)
+    in_processes(*(lambda seed=seed: busy_day(Ranker.open(location, tmp_path / "hotels"), seed) for seed in range(3)))
+    ranker = Ranker.open(location)
     assert (
         ranker.agent.model.click_model.n_shown >= 3 * 80 * 4
         and {"new 0", "inn 1", "new 2"} <= scores(ranker, None).keys()
     )
     in_processes(*(lambda seed=seed: traffic(ranker, 20, seed) for seed in range(2)))  # opened before the fork
-    assert read_journal(folder).n_pages == 280 and len(snapshots := sorted(folder.glob("snapshot-*"))) == 3
+    for _ in range(2):
+        take_snapshot(ranker)
+    assert read_journal(location).n_pages == 280 and len(snapshots := snapshots_in(location)) == 3
     for snapshot in snapshots[1:]:
-        snapshot.write_bytes(snapshot.read_bytes()[:-99])
-    assert same_state(Ranker.open(folder).agent, ranker.agent)
+        spoil(location, snapshot)
+    assert same_state(Ranker.open(location).agent, ranker.agent)
 
 
-def test_what_has_returned_survives_a_kill(folder, monkeypatch):
-    monkeypatch.setattr(folder_store, "SNAPSHOT_EVENTS", 5)  # so that some kills fall within a snapshot
-    Ranker.open(folder, fitted()).rank(None)
-    receipts, rng = folder.with_name("receipts"), np.random.default_rng(0)
+def test_what_has_returned_survives_a_kill(location, tmp_path, monkeypatch):
+    monkeypatch.setattr(replica, "SNAPSHOT_EVENTS", 5)  # so that some kills fall within a snapshot
+    Ranker.open(location, fitted()).rank(None)
+    receipts, rng = tmp_path / "receipts", np.random.default_rng(0)
 
     def serve(life):
-        with Ranker.open(folder) as ranker, receipts.open("a", buffering=1) as file:
+        with Ranker.open(location) as ranker, receipts.open("a", buffering=1) as file:
             for visit in range(10**6):
                 page = ranker.rank(user := f"visitor {life} {visit}")
                 ranker.feedback(user, page.items, page.items[:1], page=page.id)
                 if visit % 2:
                     ranker.add_ratings(review(user, f"inn of {user}", 4))
                     ranker.remove_items([f"inn of {user}"])
+                if visit % 4 == 2:
+                    ranker.forget_users([f"critic{life}"])
                 file.write(json.dumps([user, page.id, page.items[0]]) + "\n")
 
     receipts.touch()
-    for life in range(8):
+    for life in range(6):
         size, process = receipts.stat().st_size, FORK.Process(target=serve, args=[life])
         process.start()
         while receipts.stat().st_size == size and process.is_alive():
@@ -86,78 +106,80 @@ def test_what_has_returned_survives_a_kill(folder, monkeypatch):
         process.kill()
         process.join()
         assert process.exitcode == -signal.SIGKILL
-    ranker, log = Ranker.open(folder), read_journal(folder)
+    ranker, log = Ranker.open(location), read_journal(location)
     for user, page, item in map(json.loads, receipts.read_text().splitlines()):
         assert ranker.explain(user, item).clicked_before and int(page.split("-")[1]) in log.serials
         if int(user.split()[-1]) % 2:
             assert ranker.explain(None, f"inn of {user}") and not ranker.rank(None, [f"inn of {user}"]).items
-    assert len(list(folder.glob("*snapshot*"))) <= 3
+    assert len(snapshots_in(location)) <= 3
 
 
-def test_opening_replays_only_what_follows_the_snapshot(folder, monkeypatch):
-    monkeypatch.setattr(folder_store, "SNAPSHOT_EVENTS", 10)
-    ranker, replayed = Ranker.open(folder, fitted()), []
+def test_opening_replays_only_what_follows_the_snapshot(location, monkeypatch):
+    monkeypatch.setattr(replica, "SNAPSHOT_EVENTS", 10)
+    ranker, replayed = Ranker.open(location, fitted()), []
     for _ in range(104):
         ranker.feedback(None, ["hotel1"])
-    monkeypatch.setattr(folder_store.ServedModel, "feedback", lambda self, **said: replayed.append(said))
-    Ranker.open(folder)
+    monkeypatch.setattr(ServedModel, "feedback", lambda self, **said: replayed.append(said))
+    Ranker.open(location)
     assert len(replayed) < 30
 
 
-def test_feedback_counts_once_in_any_process_and_a_review_may_come_later(folder):
-    first, second = Ranker.open(folder, fitted()), Ranker.open(folder)
+def test_feedback_counts_once_in_any_process_and_a_review_may_come_later(location):
+    first, second = Ranker.open(location, fitted()), Ranker.open(location)
     items = (page := first.rank("ada", k=3)).items
     for ranker in (first, second, first):
         ranker.feedback("ada", items, items[1:2], page=page.id)
-    Ranker.open(folder).feedback("ada", items[1:2], rewards={items[1]: {"value": 1, "overall": 0.8}}, page=page.id)
+    Ranker.open(location).feedback("ada", items[1:2], rewards={items[1]: {"value": 1, "overall": 0.8}}, page=page.id)
     assert first.agent.model.click_model.n_shown == 3 and items[1] not in scores(first, "ada")
     for mistake in ({"user": "bo"}, {"items": ["dump"]}, {"page": "other"}, {"page": page.id + "0"}):
         with pytest.raises(InputError, match="page"):
             first.feedback(**{"user": "ada", "items": items, "page": page.id} | mistake)
-    log = read_journal(folder)
+    log = read_journal(location)
     assert log.clicks.tolist() == [False, True, False] and log.rewards[1].tolist() == [1, 0.8, 0.8]
-    assert first.learned_from == Ranker.load(folder).learned_from == {log.identity: 1} and not fitted().learned_from
+    assert first.learned_from == Ranker.load(location).learned_from == {log.identity: 1} and not fitted().learned_from
 
 
-def test_feedback_that_is_sent_again_writes_nothing(folder):
-    items = (page := (ranker := Ranker.open(folder, fitted())).rank("ada")).items
+def test_feedback_that_is_sent_again_writes_nothing(location):
+    items = (page := (ranker := Ranker.open(location, fitted())).rank("ada")).items
     for stars in (0.2, 0.2, 0.2, 1, 1):
         ranker.feedback("ada", items, items[:1], {items[0]: {"overall": stars}}, page=page.id)
-    assert ranker._store.journal.last_event() == 2 and read_journal(folder).rewards[0].tolist() == [1, 1, 1]
+    assert ranker._store.journal.last_event() == 2 and read_journal(location).rewards[0].tolist() == [1, 1, 1]
 
 
 COPIES = {
-    "loaded": lambda ranker, folder: Ranker.load(folder),
-    "deep": lambda ranker, folder: copy.deepcopy(ranker),
-    "saved": lambda ranker, folder: ranker.save(folder.with_name("file")) or Ranker.load(folder.with_name("file")),
+    "loaded": lambda ranker, location, file: Ranker.load(location),
+    "deep": lambda ranker, location, file: copy.deepcopy(ranker),
+    "saved": lambda ranker, location, file: ranker.save(file) or Ranker.load(file),
 }
 
 
 @pytest.mark.parametrize("how", COPIES)
-def test_a_copy_knows_the_answered_pages_and_writes_nothing(folder, how):
-    items = (page := (ranker := Ranker.open(folder, fitted())).rank("ada")).items
+def test_a_copy_knows_the_answered_pages_and_writes_nothing(location, how, tmp_path):
+    items = (page := (ranker := Ranker.open(location, fitted())).rank("ada")).items
     ranker.feedback("ada", items, items[:1], page=page.id)
-    ranker.add_items(["inn"])  # a snapshot
-    other = COPIES[how](ranker, folder)
+    take_snapshot(ranker)
+    other = COPIES[how](ranker, location, tmp_path / "file")
     other.feedback("ada", items, items[:1], page=page.id)
     assert same_state(other.agent, ranker.agent)
     traffic(other, 3)
-    assert read_journal(folder).n_pages == 1 and same_state(ranker.agent, Ranker.load(folder).agent)
+    assert read_journal(location).n_pages == 1 and same_state(ranker.agent, Ranker.load(location).agent)
 
 
-def test_feedback_without_an_id_finds_its_page(folder):
-    ranker = Ranker.open(folder, fitted())
+def test_feedback_without_an_id_finds_its_page(location):
+    ranker = Ranker.open(location, fitted())
     items, _ = ranker.rank("ada", k=2)
     ranker.rank("bo", k=2)
     ranker.feedback("ada", items, items[:1])
     ranker.feedback("ada", ["dump"], ["dump"])
-    assert (log := read_journal(folder)).clicks.tolist() == [True, False, False, False]
+    assert (log := read_journal(location)).clicks.tolist() == [True, False, False, False]
     assert "no page" in log.notes[0] and ranker.explain("ada", "dump").clicked_before
 
 
-@pytest.mark.parametrize("candidates", [None, [f"hotel{n}" for n in range(20)]])
-def test_propensities_are_the_frequencies(folder, candidates):
-    ranker, counts, stated, n = Ranker.open(folder, fitted(), exploration=0.6), Counter(), {}, 2500
+@pytest.mark.parametrize(
+    ("location", "candidates"), [("folder", None), ("url", [f"hotel{n}" for n in range(20)])], indirect=["location"]
+)
+def test_propensities_are_the_frequencies(location, candidates):
+    ranker, counts, stated, n = Ranker.open(location, fitted(), exploration=0.6), Counter(), {}, 2500
     ranker._store.rng = np.random.default_rng(0)
     ranker.add_items(["new"])
     for page in (ranker.rank("user1", candidates, k=2) for _ in range(n)):
@@ -167,13 +189,13 @@ def test_propensities_are_the_frequencies(folder, candidates):
     assert (
         np.abs(seen - n * probabilities) < 4 * np.sqrt(n * probabilities) + 1
     ).all() and 1.98 < probabilities.sum() < 2.000001
-    log = read_journal(folder)
+    log = read_journal(location)
     offered = {log.item_ids[item] for item in log.candidates(0)}
     assert offered == scores(ranker, "user1", candidates=candidates).keys() >= {item for _, item in counts}
 
 
-def test_by_default_few_pages_are_random(folder):
-    ranker, [best] = Ranker.open(folder, fitted()), fitted().rank_many(["user1"])
+def test_by_default_few_pages_are_random(location):
+    ranker, [best] = Ranker.open(location, fitted()), fitted().rank_many(["user1"])
     pages = [page for _ in range(20) if (page := ranker.rank("user1")) == best]
     assert pages and all(0.97 < probability < 1 for page in pages for probability in page.propensities)
 
@@ -221,7 +243,7 @@ def test_an_older_journal_does_not_cost_the_newer_snapshots(folder):
     older = (folder / "journal.sqlite").read_bytes()
     with Ranker.open(folder) as ranker:
         ranker.add_users(["ada"])
-        ranker.add_items(["inn"])
+        take_snapshot(ranker)
     (folder / "journal.sqlite").write_bytes(older)
     (folder / "acknowledged").unlink()
     with pytest.raises(InputError, match="ends before snapshot"):
@@ -229,8 +251,8 @@ def test_an_older_journal_does_not_cost_the_newer_snapshots(folder):
     assert len(list(folder.glob("snapshot*"))) == 4
 
 
-def test_forgetting_reaches_every_file_and_process(folder):
-    ranker, other, gone = Ranker.open(folder, fitted()), Ranker.open(folder), ["critic7", "Zoë", "passer-by"]
+def test_forgetting_reaches_every_file_and_process(location):
+    ranker, other, gone = Ranker.open(location, fitted()), Ranker.open(location), ["critic7", "Zoë", "passer-by"]
     ranker.rank("passer-by")
     ranker.feedback("Zoë", (before_login := ranker.rank(None)).items, page=before_login.id)
     ranker.add_ratings([review("Zoë", "inn", 5), review("bo", "inn", 4)])
@@ -239,20 +261,20 @@ def test_forgetting_reaches_every_file_and_process(folder):
     traffic(ranker, 30)
     other.forget_users(gone)
     traffic(ranker, 5)
-    content = b"".join(path.read_bytes() for path in folder.iterdir())
+    content = content_of(location)
     assert b"critic8" in content and not any(each in content for each in (b"critic7", b"u00eb", b"passer-by"))
     assert scores(ranker, "Zoë") == scores(ranker, None) and "inn" not in scores(ranker, "bo")
-    assert same_state(ranker.agent, Ranker.open(folder).agent) and read_journal(folder).n_pages == 35
+    assert same_state(ranker.agent, Ranker.open(location).agent) and read_journal(location).n_pages == 35
     with pytest.raises(InputError, match="no page"):  # late feedback would bring the user back
         ranker.feedback("Zoë", page.items, page=page.id)
 
 
-def test_a_new_folder_needs_a_collaborative_ranker(folder):
+def test_a_new_journal_needs_a_collaborative_ranker(location):
     with pytest.raises(InputError, match="no journal"):
-        Ranker.open(folder)
-    assert not folder.exists()
+        Ranker.open(location)
+    assert not journal_at(location).exists()
     with pytest.raises(InputError, match="needs collaborative"):
-        Ranker.open(folder, Ranker(make_agent("random", small_env().unwrapped.problem)))
+        Ranker.open(location, Ranker(make_agent("random", small_env().unwrapped.problem)))
 
 
 def with_every_feature():
@@ -264,9 +286,12 @@ def with_every_feature():
 def store(folder):
     with Ranker.open(folder / "journal", with_every_feature()) as ranker:
         ranker.forget_users(["critic0"])
+        ranker.deploy({"value": 1})
+        ranker.start_experiment({"price": -1})
         busy_day(ranker)
         log = read_journal(folder / "journal")
         expected = {"pages": log.n_pages, "clicks": int(log.clicks.sum()), "scores": scores(ranker, "new1")}
+        expected["interleaved"] = ranker.experiment_result().pages
     (folder / "journal.json").write_text(json.dumps(expected, indent=0))
     (folder / "journal/.lock").unlink(missing_ok=True)
 
@@ -277,14 +302,16 @@ def test_a_stored_folder_opens_whole(stored, tmp_path):
     ranker, log = Ranker.open(folder), read_journal(folder)
     assert (log.n_pages, log.clicks.sum()) == (expected["pages"], expected["clicks"])
     assert scores(ranker, "new1") == pytest.approx(expected["scores"], rel=1e-2)
-    assert ranker._store.journal.run("PRAGMA user_version") == [(2,)]  # which earlier releases refuse
+    assert ranker._store.journal.run("PRAGMA user_version") == [(3,)]  # which earlier releases refuse
+    if "interleaved" in expected:
+        assert ranker.experiment_result().pages == expected["interleaved"]
+        ranker.rollback()
     traffic(ranker, 3)
-    page = next(ranker._store.journal.pages("user = ?", '"new1"'))
+    page = next(each for each in ranker._store.journal.pages() if each.user == "new1")
     item, page_id = log.item_ids[page.items[-1]], "-".join(filter(None, [log.identity, str(page.number), page.token]))
     ranker.feedback("new1", [item], [item], page=page_id)
     assert ranker.explain("new1", item).clicked_before
 
 
 if __name__ == "__main__":
-    shutil.rmtree(STORED / f"format-{FORMAT_VERSION}/journal", ignore_errors=True)
-    store(STORED / f"format-{FORMAT_VERSION}")
+    store(STORED / sys.argv[1])
