@@ -192,14 +192,16 @@ def test_the_log_names_the_right_items_and_forgetting_reaches_every_model(locati
 
 
 def test_a_saved_ranker_with_the_same_items_in_another_order_counts_a_page_once(tmp_path):
-    (other := Ranker.fit(TABLE.iloc[::-1], aspects=ASPECTS)).save(tmp_path / "other")
-    assert other.agent.problem.item_ids != fitted().agent.problem.item_ids
-    (ranker := fitted()).start_experiment(tmp_path / "other")
-    page = ranker.rank("ada")
+    ranker, other = fitted(), fitted()
+    ranker.add_items(["inn", "hut"])
+    other.add_items(["hut", "inn"])
+    other.save(tmp_path / "other")
+    ranker.start_experiment(tmp_path / "other")
+    page = ranker.rank("ada", ["inn", "dump"])
     for clicked in ([], page.items[:1]):
         ranker.feedback("ada", page.items, clicked, page=page.id)
     ranker.deploy()
-    assert ranker.agent.model.click_model.n_shown == 10
+    assert ranker.agent.model.click_model.n_shown == 2
 
 
 def test_the_command_shows_the_experiment(url, server, tmp_path, capsys, monkeypatch):
