@@ -36,6 +36,12 @@ _to_json = json.JSONEncoder(check_circular=False).encode
 _from_json = json.JSONDecoder().raw_decode  # a row that passes its checksum has nothing after the value
 
 
+def parts_of(snapshot: IO[bytes]) -> Iterator[bytes]:
+    """To be written and synced one by one: every page's commit would wait for the disk to take a whole snapshot."""
+    snapshot.seek(0)
+    return iter(lambda: snapshot.read(1 << 20), b"")
+
+
 class JournalError(InputError, OSError):
     """A ranker's journal cannot be read or written. The request itself may be sound."""
 

@@ -9,15 +9,15 @@ from typing import IO, Any
 from urllib.parse import quote, unquote, urlencode
 
 from mocrb import InputError
-from mocrb.agents.live.journal import VERSION, Journal, JournalError
+from mocrb.agents.live.journal import VERSION, Journal, JournalError, parts_of
 
 try:
     import psycopg
     from psycopg import sql
 except ImportError:
-    raise InputError('a journal in PostgreSQL needs psycopg: pip install "mocrb[postgresql]"') from None
+    raise InputError('a journal in PostgreSQL needs psycopg: pip install "psycopg[binary]"') from None
 
-SCHEMA, PART_BYTES = "mocrb", 1 << 20
+SCHEMA = "mocrb"
 WRITERS, UPKEEP = 1, 2  # the two advisory locks of a schema
 # Unless the URL says otherwise, a server that has gone silent is given up within half a minute.
 _TIMEOUTS: dict[str, Any] = {
@@ -89,8 +89,7 @@ class PostgresJournal(Journal):
     def new_snapshot(self, name: str) -> Iterator[IO[bytes]]:
         yield (file := io.BytesIO())
         self.run("DELETE FROM files WHERE name = ?", name)  # as a copy that was cut off left it
-        file.seek(0)
-        for part, content in enumerate(iter(lambda: file.read(PART_BYTES), b"")):
+        for part, content in enumerate(parts_of(file)):
             self.insert("files", [(name, part, content)])
 
     def open_snapshot(self, name: str) -> IO[bytes]:

@@ -1,6 +1,8 @@
 """A journal in a folder: an SQLite file, and a file for each snapshot."""
 
+import io
 import logging
+import os
 import re
 import sqlite3
 import time
@@ -11,7 +13,7 @@ from typing import IO, Any
 
 from mocrb.agents.live.acknowledged import Acknowledged
 from mocrb.agents.live.connection import WAIT_SECONDS, Connection
-from mocrb.agents.live.journal import VERSION, Journal, JournalError
+from mocrb.agents.live.journal import VERSION, Journal, JournalError, parts_of
 from mocrb.locations import JOURNAL_FILE
 from mocrb.storage import make_folder, mode_of, replacing, sync_folder
 
@@ -79,8 +81,12 @@ class SqliteJournal(Journal):
 
     @contextmanager
     def new_snapshot(self, name: str) -> Iterator[IO[bytes]]:
+        yield (whole := io.BytesIO())
         with self._explaining("write to"), replacing(self.folder / name, mode_of(self.path)) as file:
-            yield file
+            for part in parts_of(whole):
+                file.write(part)
+                file.flush()
+                os.fsync(file.fileno())
 
     def open_snapshot(self, name: str) -> IO[bytes]:
         with self._explaining():

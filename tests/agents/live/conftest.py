@@ -10,7 +10,7 @@ from mocrb.agents.live import keeper, replica
 def server():
     """With MOCRB_POSTGRES_BIN set, as in CI, whatever is missing is a failure."""
     if not os.environ.get("MOCRB_POSTGRES_BIN"):
-        pytest.importorskip("psycopg", reason='needs psycopg: pip install "mocrb[postgresql]"')
+        pytest.importorskip("psycopg", reason='needs psycopg: pip install "psycopg[binary]"')
         if not postgres.programs():
             pytest.skip(postgres.HOW_TO_GET_ONE)
     with postgres.running("fsync = off") as server:  # the tests kill processes, and cut no power
