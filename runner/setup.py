@@ -126,7 +126,7 @@ class Setup:
         run, reading = RunOptions(**among(options, RunOptions)), among(options, *reading_options())
         chosen = among(options, *world_options().values()) | options.get("env_options", {})
         if vary_world and not can_vary(world):
-            able = " and ".join(each for each, cls in world_options().items() if can_vary(cls))
+            able = ", ".join(each for each, cls in world_options().items() if can_vary(cls))
             raise InputError(f"only the modelled worlds can vary with the seed: {able}")
         if world is None:
             return cls._of_own_env(name, own, chosen | reading, run)

@@ -1,5 +1,6 @@
 """What a newcomer would run first."""
 
+import copy
 import dataclasses
 import os
 import re
@@ -14,6 +15,7 @@ import pytest
 
 from mocrb.agents import AGENTS, Ranker
 from mocrb.agents.baselines.random import Random
+from mocrb.agents.live.fitting import fit_agent
 from mocrb.runner import metrics, run
 from mocrb.runner.cli import evaluate, train
 
@@ -25,6 +27,21 @@ BLOCKS = [(page, code) for page in PAGES for code in re.findall(r"```python\n(.*
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+FITTED = {}
+
+
+@pytest.fixture(autouse=True)
+def with_one_fit_of_each_table(monkeypatch):
+    """Several pages start with the same fit, which takes seconds."""
+
+    def copy_of_the_fit(ratings):
+        if ratings not in FITTED:
+            FITTED[ratings] = fit_agent(ratings)
+        return copy.deepcopy(FITTED[ratings])
+
+    monkeypatch.setattr("mocrb.agents.live.ranker.fit_agent", copy_of_the_fit)
 
 
 def the_agent_has_learned(names):
