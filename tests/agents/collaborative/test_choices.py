@@ -150,9 +150,9 @@ def test_it_needs_no_history_in_the_trade_off_world(data_dir):
 
 
 def test_means_that_came_from_revealed_rewards_are_saved():
-    env = small_env(TRADEOFF_ID)
+    env = small_env(TRADEOFF_ID, slate_size=10)
     agent, loaded = (
-        make_agent("collaborative", dataclasses.replace(env.unwrapped.problem, history=None)) for _ in "ab"
+        make_agent("collaborative", dataclasses.replace(env.unwrapped.problem, history=None), 0) for _ in "ab"
     )
     obs = play(env, agent, 40)[1]
     loaded.restore(agent.state())
