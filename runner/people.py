@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from mocrb.envs.worlds.choice import reciprocal_ranks
 from mocrb.groups import places_in_groups
 from mocrb.runner.record import Record
 
@@ -22,7 +23,7 @@ class People(NamedTuple):
     def of(cls, record: Record, n_users: int) -> Self:
         order = np.argsort(record.users, kind="stable")
         users, clicks = record.users[order], record.clicks[order]
-        values = clicks[:, 0], clicks.any(axis=1) / (1 + clicks.argmax(axis=1)), clicks.mean(axis=1)
+        values = clicks[:, 0], reciprocal_ranks(clicks), clicks.mean(axis=1)
         sums = {name: np.bincount(users, each, n_users) for name, each in zip(METRICS, values, strict=True)}
         seen, hits = places_in_groups(users), np.full((n_users, MOST_SEEN), np.nan, np.float16)
         kept = seen < MOST_SEEN

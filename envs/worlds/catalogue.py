@@ -83,6 +83,15 @@ def make_catalogue(ratings: Ratings, options: CatalogueOptions) -> Catalogue:
     return Catalogue(problem, Reviews(start, table.aspects[held_out][order]), price_source)
 
 
+def items_line(catalogue: Catalogue, min_reviews: int, use: str) -> str:
+    """For a world's summary. `use` is what the held-out reviews serve as."""
+    problem, held_out, _ = catalogue
+    return (
+        f"items: {problem.n_items:,} with at least {min_reviews} ratings; {len(problem.history):,} of these "
+        f"are history, and {len(held_out.rewards):,} are held out as {use}"
+    )
+
+
 def _prices(
     attributes: Attributes | None, quality: np.ndarray, correlation: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, str]:

@@ -113,7 +113,7 @@ class ChoiceWorld(World):
         return _show(slates, self._rows(state), self._chosen, self._rewards, truth, assessment)
 
     def scalar_rewards(self, clicks: np.ndarray) -> np.ndarray:
-        return clicks.any(axis=1) / (1 + clicks.argmax(axis=1))
+        return reciprocal_ranks(clicks)
 
     def click_probabilities(self, users: np.ndarray, trials: np.ndarray, items: np.ndarray) -> np.ndarray:
         raise InputError("a panel records what people chose, and no probabilities")
@@ -137,6 +137,11 @@ class ChoiceWorld(World):
     def _rows(self, state: EpisodeState) -> np.ndarray:
         """(N, A) each item's row of the panel, or ABSENT."""
         return _rows(state.keys, state.trials, self._tasks(state), self.panel.start, self._items, self.problem.n_items)
+
+
+def reciprocal_ranks(clicks: np.ndarray) -> np.ndarray:
+    """(N,) 1 over the rank of the first of each list's (N, K) clicks, or 0."""
+    return clicks.any(axis=1) / (1 + clicks.argmax(axis=1))
 
 
 @kernel

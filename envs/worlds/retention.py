@@ -14,7 +14,7 @@ import numpy as np
 from mocrb import InputError
 from mocrb.envs.worlds import guest_summary, planning
 from mocrb.envs.worlds.base import World
-from mocrb.envs.worlds.catalogue import CatalogueOptions, make_catalogue
+from mocrb.envs.worlds.catalogue import CatalogueOptions, items_line, make_catalogue
 from mocrb.envs.worlds.guest_episodes import GuestEpisodes
 from mocrb.envs.worlds.guest_model import BEHAVIOUR, RETURNS, Hotels
 from mocrb.envs.worlds.options import RankingOptions, TableWorldOptions
@@ -98,7 +98,7 @@ class RetentionWorld(World):
     def __init__(self, options: RetentionOptions) -> None:
         ratings = options.load()
         shared = CatalogueOptions(1, *(getattr(options, name) for name in CatalogueOptions._fields[1:]))
-        problem, held_out, price_source = make_catalogue(ratings, shared)
+        problem, held_out, price_source = catalogue = make_catalogue(ratings, shared)
         context, n = np.zeros((1, problem.n_objectives, len(guest_summary.COLUMNS)), np.float32), problem.n_objectives
         guest_summary.start_summary(context[0], np.zeros((n, n)))
         width = context.shape[-1] + problem.item_context_width
@@ -133,8 +133,7 @@ class RetentionWorld(World):
         )
         self.summary = (
             *ratings.summary,
-            f"items: {problem.n_items:,} with at least {options.min_reviews} ratings; {len(problem.history):,} of "
-            f"these are history, and {len(held_out.rewards):,} are held out as stays",
+            items_line(catalogue, options.min_reviews, "stays"),
             f"guests: a new one each episode, for up to {options.max_visits:,} visits "
             f"of {self.n_candidates:,} candidates",
             *self.caveats,

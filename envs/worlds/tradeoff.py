@@ -15,7 +15,7 @@ from mocrb import InputError
 from mocrb.envs.clicks import UNAVAILABLE, EpisodeState
 from mocrb.envs.draws import CANDIDATES, REVIEWS, uniform
 from mocrb.envs.worlds.base import World
-from mocrb.envs.worlds.catalogue import CatalogueOptions, Reviews, make_catalogue
+from mocrb.envs.worlds.catalogue import CatalogueOptions, Reviews, items_line, make_catalogue
 from mocrb.envs.worlds.options import TableWorldOptions
 from mocrb.envs.worlds.user_utility import (
     UserModel,
@@ -97,7 +97,7 @@ class TradeoffWorld(World):
         ratings, n_users = options.load(), options.n_users
         require_memory(n_users * (9 * len(ratings.item_ids) + 20_000), f"{n_users:,} modelled users")
         shared = CatalogueOptions(*(getattr(options, name) for name in CatalogueOptions._fields))
-        problem, self.held_out, price_source = make_catalogue(ratings, shared)
+        problem, self.held_out, price_source = catalogue = make_catalogue(ratings, shared)
         super().__init__(options, problem)
         self.reveal_all = options.reveal == "shown"
         n_items, start = problem.n_items, self.held_out.start
@@ -127,8 +127,7 @@ class TradeoffWorld(World):
         self.caveats = (f"Rewards are {real} reviews. Users and clicks are MODELLED. Prices are {price_source}.",)
         self.summary = (
             *ratings.summary,
-            f"items: {n_items:,} with at least {options.min_reviews} ratings; {len(self.problem.history):,} of these "
-            f"are history, and {len(self.held_out.rewards):,} are held out as rewards",
+            items_line(catalogue, options.min_reviews, "rewards"),
             f"users: {n_users:,}, with {options.utility} utilities, {options.preferences} preferences "
             f"and {options.drift.replace('none', 'no')} drift; {self.n_candidates:,} candidates a visit",
             *self.caveats,
