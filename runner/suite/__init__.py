@@ -1,0 +1,1 @@
+"""A fixed set of tasks with one score card, after bsuite (Osband et al., 2020)."""
