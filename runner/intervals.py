@@ -1,6 +1,7 @@
 """Means over seeds with 95% intervals, and tests that allow for how many there are."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -27,10 +28,35 @@ class Estimate(NamedTuple):
         values = np.asarray(values, float)
         return cls(float(values.mean()) if len(values) else math.nan, float(margin(values)))
 
+    @property
+    def varies(self) -> bool:
+        """Whether its margin is known, and more than the error of floating point."""
+        return self.margin > 1e-7 * max(abs(self.mean), 1)
+
+    def digits(self, least: int) -> int:
+        """After the point: enough that the margin does not round to zero."""
+        return max(least, -math.floor(math.log10(self.margin))) if self.varies else least
+
     def text(self, digits: int = 4, sign: str = "") -> str:
+        """With more `digits` if the margin needs them. A value that never varies has no margin."""
         if math.isnan(self.mean):
             return ""
-        return f"{self.mean:{sign}z,.{digits}f}" + ("" if math.isnan(self.margin) else f" ± {self.margin:,.{digits}f}")
+        digits = self.digits(digits)
+        return f"{self.mean:{sign}z,.{digits}f}" + f" ± {self.margin:,.{digits}f}" * self.varies
+
+
+def texts(estimates: Sequence[Estimate], digits: int, sign: str = "") -> list[str]:
+    """For a column, in which all have the same digits."""
+    digits = max((each.digits(digits) for each in estimates), default=digits)
+    return [each.text(digits, sign) for each in estimates]
+
+
+def span(low: float, high: float, digits: int, sign: str = "", kind: str = "f") -> str:
+    """An interval by its ends, with more `digits` if they would look equal. `kind` may be "%"."""
+    if math.isnan(low) or math.isnan(high):
+        return ""
+    digits = Estimate(0, (high - low) * (100 if kind == "%" else 1)).digits(digits) if high - low < 1 else digits
+    return " to ".join(f"{each:{sign}.{digits}{kind}}" for each in (low, high))
 
 
 def p_value(differences: np.ndarray) -> float:

@@ -7,7 +7,6 @@ import numpy as np
 
 from mocrb import InputError
 from mocrb.runner.record import POINTS, Record, cutoffs
-from mocrb.text import printable
 
 WINDOW = POINTS // 10  # points in a windowed curve's window: a tenth of the run
 
@@ -137,18 +136,3 @@ def cosine(learned: np.ndarray | None, true: np.ndarray | None) -> float:
         return math.nan
     lengths = np.linalg.norm(learned, axis=1) * np.linalg.norm(true, axis=1)
     return float(((learned * true).sum(axis=1) / np.where(lengths > 0, lengths, 1)).mean())
-
-
-def tagged(cumulative: dict[str, float], window: dict[str, float]) -> dict[str, float]:
-    """The known values under their TensorBoard tags."""
-    tags = {}
-    for name, value in cumulative.items():
-        if name.startswith("clicks_at_"):
-            tags[f"clicks_per_rank/{name.removeprefix('clicks_at_'):0>2}"] = value
-        elif name.startswith("reward_"):
-            tags[f"aspect_reward/{name.removeprefix('reward_')}"] = value
-        elif name != "expected_ctr":
-            tags[f"cumulative/{name}"] = value
-            if name in window:
-                tags[f"window/{name}"] = window[name]
-    return {printable(tag): value for tag, value in tags.items() if not math.isnan(value)}

@@ -56,6 +56,14 @@ def describe_env(env: gymnasium.Env) -> Description:
     return as_stored(described | {"versions": _versions(), "code": code_digest() if known else None})
 
 
+def nature(env: gymnasium.Env) -> str:
+    """ "simulated", "modelled users", or nothing if all is real: a note short enough for an axis."""
+    if not (isinstance(inner := env.unwrapped, RankingEnv) and inner.world.simulated):
+        return ""
+    has_real_table = inner.options.reader and "SIMULATED" not in inner.world.name
+    return "modelled users" if has_real_table else "simulated"
+
+
 def describe_agent(agent: Any) -> Description:
     if isinstance(agent, Agent):
         described = {"agent": agent.name, "settings": as_stored(dataclasses.asdict(agent.settings))}

@@ -10,8 +10,9 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices
 
 from mocrb import Feedback, InputError
 from mocrb.envs import VectorRankingEnv
-from mocrb.runner.measures import Tally, tagged
+from mocrb.runner.measures import Tally
 from mocrb.runner.record import Record, snapshot
+from mocrb.runner.tags import tagged
 
 
 class RankingMetricsCallback(BaseCallback):

@@ -190,10 +190,7 @@ class Setup:
 
     @property
     def nature(self) -> str:
-        """ "simulated", "modelled users", or nothing if all is real: a note short enough for an axis."""
-        if not (isinstance(env := self.env.unwrapped, RankingEnv) and env.world.simulated):
-            return ""
-        return "modelled users" if self.table and not self.table.simulated else "simulated"
+        return provenance.nature(self.env)
 
     @property
     def name(self) -> str:

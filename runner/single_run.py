@@ -13,12 +13,12 @@ from mocrb import InputError
 from mocrb.agents import Agent
 from mocrb.agents.saving import AGENT_FILE, CHECKPOINT_FILE, read_agent
 from mocrb.locations import RECORD_FILE, RUN_FILE
-from mocrb.runner import provenance
+from mocrb.runner import hparams, provenance
 from mocrb.runner.loop import Session
 from mocrb.runner.provenance import Description
 from mocrb.runner.record import Record, load_record
 from mocrb.runner.run_folder import locked, read_checkpoint, write_checkpoint
-from mocrb.runner.tensorboard_log import TensorBoardLog
+from mocrb.runner.tensorboard_log import TensorBoardLog, run_name
 from mocrb.runner.terminal import progress_bar, warn
 from mocrb.storage import Arrays, read_json, write_json
 
@@ -78,11 +78,11 @@ def run(
     description = provenance.describe_env(env) | provenance.describe_agent(agent)
     description |= provenance.as_stored({"seed": seed, "trials": len(record.users), "learn": learn, "delay": delay})
     description["randomise"] = randomise
+    options, settings = getattr(session.ranking_env, "options", None), getattr(agent, "settings", None)
+    defaults = {"env_options": provenance.defaults_of(options), "settings": provenance.defaults_of(settings)}
     with locked(out, RUN_FILE, resume=resume):
         earlier = read_json(out / RUN_FILE, "run") if (out / RUN_FILE).exists() else {}
         if earlier:
-            options, settings = getattr(session.ranking_env, "options", None), getattr(agent, "settings", None)
-            defaults = {"env_options": provenance.defaults_of(options), "settings": provenance.defaults_of(settings)}
             provenance.require_same(f"the run in {out}", earlier, description, **defaults)
             if (out / RECORD_FILE).exists():
                 return _reopen(session, out, provenance.code_is_same(earlier, description), progress)
@@ -90,12 +90,34 @@ def run(
                 _return_to_checkpoint(session, out, earlier, description, progress)
         description |= {"id": earlier.get("id") or uuid.uuid4().hex, "source": source or earlier.get("source")}
         write_json(out / RUN_FILE, "run", description)
-        _play_to_the_end(session, out, description, checkpoint_seconds, progress)
+        with closing(_open_log(env, out, description, defaults)) as board:
+            _play_to_the_end(session, out, description, board, checkpoint_seconds, progress)
     return record
 
 
+def _open_log(
+    env: gymnasium.Env, out: Path, description: Description, defaults: Mapping[str, Description]
+) -> TensorBoardLog:
+    """In a folder that names the agent and what is not real, since every chart shows its run's folder."""
+    changed = {
+        name: value
+        for part in ("settings", "env_options")
+        for name, value in description[part].items()
+        if value != defaults[part].get(name, value)
+    }
+    changed |= {name: description[name] for name in ("delay", "seed") if description[name]}
+    cells = {"agent": description["agent"]} | hparams.foremost(description["settings"] | changed, changed)
+    name = run_name(", ".join(filter(None, [description["agent"], provenance.nature(env)]))) or "agent"
+    return TensorBoardLog(out / name, description, hparams.row(str(Path(*out.resolve().parts[-2:])), cells))
+
+
 def _play_to_the_end(
-    session: Session, out: Path, description: Description, checkpoint_seconds: float, progress: bool
+    session: Session,
+    out: Path,
+    description: Description,
+    board: TensorBoardLog,
+    checkpoint_seconds: float,
+    progress: bool,
 ) -> None:
     record, agent, env = session.record, session.agent, session.ranking_env
     savable = _saves(agent, lambda: agent.state(), "this run saves no agent and no checkpoints")
@@ -106,11 +128,7 @@ def _play_to_the_end(
             agent, lambda: write_checkpoint(out, description, session), "this run saves no more checkpoints"
         )
 
-    with (
-        closing(TensorBoardLog(out, description, alone=True)) as board,
-        progress_bar("trials", len(record.users), progress) as show,
-        session.finishing_the_trial_on_interrupt(),
-    ):
+    with progress_bar("trials", len(record.users), progress) as show, session.finishing_the_trial_on_interrupt():
         saved_at, checkpointing = time.monotonic(), savable
         for length in session.play():
             show(length)

@@ -4,16 +4,18 @@ A resumed run adds a file and leaves the old ones, since an open TensorBoard wai
 """
 
 import math
+import re
 import textwrap
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from mocrb.runner.measures import Tally, tagged
+from mocrb.runner.measures import Tally
 from mocrb.runner.record import Record
+from mocrb.runner.tags import meaning, spelled_out, tagged
 from mocrb.text import printable
 
 GLANCE = "agents"  # TensorBoard opens the alphabetically first groups of tags, so this one is seen first
@@ -24,6 +26,19 @@ def at_a_glance(description: Mapping[str, Any]) -> tuple[str, ...]:
     return ("ctr", "regret") if description["headline"] == "ctr" else (description["headline"],)
 
 
+def run_name(label: str) -> str:
+    """TensorBoard calls a run by its folder, so this keeps as much of a label as file systems allow."""
+    return re.sub(r'[\\/:*?"<>|]', "-", printable(label))[-40:].strip(". ")
+
+
+def data_summary(description: Mapping[str, Any]) -> list[str]:
+    return description["summary"] or [description["data"]]
+
+
+def assignments(settings: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in settings.items())
+
+
 class EventFile:
     def __init__(self, folder: Path, rewrites: bool = False) -> None:
         """In a file that `rewrites`, a tag's points take the place of its earlier ones from their step on."""
@@ -31,31 +46,45 @@ class EventFile:
         from tensorboard.summary.writer.record_writer import RecordWriter
 
         folder.mkdir(parents=True, exist_ok=True)
-        self.event = Event
+        self.event, self.described = Event, set[str]()
         self.writer = RecordWriter((folder / f"events.out.tfevents.{time.time_ns()}.mocrb").open("xb"))
         self.write(file_version="brain.Event:1" if rewrites else "brain.Event:2")
 
     def write(self, **fields: Any) -> None:
         self.writer.write(self.event(**{"wall_time": time.time()} | fields).SerializeToString())
 
-    def summary(self, values: Mapping[str, float]) -> Any:
+    def summary(self, values: Mapping[str, float], about: Mapping[str, str] | None = None) -> Any:
+        """A tag's description from `about` goes with its first point."""
         summary = self.event().summary
         for tag, value in values.items():
             if not math.isnan(value):
-                summary.value.add(tag=tag, simple_value=value)
+                added = summary.value.add(tag=tag, simple_value=value)
+                if about and tag not in self.described:
+                    self.described.add(tag)
+                    added.metadata.summary_description = about[tag]
+                    # Without these two, TensorBoard's fast loader drops the description.
+                    added.metadata.plugin_data.plugin_name, added.metadata.data_class = "scalars", "DATA_CLASS_SCALAR"
         return summary
 
-    def write_text(self, tag: str, description: Mapping[str, Any]) -> None:
-        """The data's summary. Indented, it is a code block: ids and column names are not read as Markdown."""
+    def write_text(self, tag: str, lines: Iterable[str]) -> None:
+        """Indented, it is a code block: ids and column names are not read as Markdown."""
         from tensorboard.plugins.text.summary_v2 import text_pb
 
-        lines = map(printable, description["summary"] or [description["data"]])
-        self.write(summary=text_pb(tag, textwrap.indent("\n".join(lines), "    ")))
+        self.write(summary=text_pb(tag, textwrap.indent("\n".join(map(printable, lines)), "    ")))
 
-    def write_curves(self, points: np.ndarray, curves: Mapping[str, np.ndarray]) -> None:
+    def write_image(self, tag: str, png: bytes, step: int, about: str) -> None:
+        from tensorboard.plugins.image.metadata import create_summary_metadata
+        from tensorboard.util.tensor_util import make_tensor_proto
+
+        size = (str(int.from_bytes(png[start : start + 4])).encode() for start in (16, 20))  # in its header
+        value = {"tag": tag, "tensor": make_tensor_proto([*size, png]), "metadata": create_summary_metadata("", about)}
+        self.write(step=step, summary={"value": [value]})
+        self.flush()
+
+    def write_curves(self, points: np.ndarray, curves: Mapping[str, np.ndarray], about: Mapping[str, str]) -> None:
         self.write(step=int(points[-1]) + 1, summary={})  # so that the first point is a step back
         for number, point in enumerate(points.tolist()):
-            self.write(step=point, summary=self.summary({tag: each[number] for tag, each in curves.items()}))
+            self.write(step=point, summary=self.summary({tag: each[number] for tag, each in curves.items()}, about))
         self.flush()
 
     def flush(self) -> None:
@@ -66,13 +95,17 @@ class EventFile:
 
 
 class TensorBoardLog(EventFile):
-    def __init__(self, folder: Path, description: Mapping[str, Any], alone: bool = False) -> None:
-        """A run that is `alone` has no sweep to show its CTR and regret at a glance, and does so itself."""
+    def __init__(self, folder: Path, description: Mapping[str, Any], hparams: Any) -> None:
+        """`hparams` is the run's row in the HParams tab."""
         self.on_disk = _points_in(sorted(folder.glob("events.out.tfevents.*")))  # they may run ahead of the checkpoint
         super().__init__(folder)
-        self.tally, self.last_point, self.glance = Tally(), 0, at_a_glance(description) * alone
+        self.tally, self.last_point, self.glance = Tally(), 0, at_a_glance(description)
         if not self.on_disk:
-            self._write_settings(folder, description)
+            run = {name: description[name] for name in ("agent", "seed", "trials")}
+            env = {"env": description["env"]} | description["env_options"] | {"delay": description.get("delay", 0)}
+            self.write(summary=hparams)
+            self.write_text("settings", map(assignments, [run | description["settings"], env]))
+            self.write_text("data", data_summary(description))
 
     def catch_up(self, record: Record) -> None:
         """Write the points that the record has reached since the last call."""
@@ -81,23 +114,14 @@ class TensorBoardLog(EventFile):
             point = int(points[number])
             cumulative, window = self.tally.add(record, self.last_point, point)
             values = tagged(cumulative | {"cosine": record.cosines[number]}, window)
-            summary = self.summary(values | {f"{GLANCE}/{name}": cumulative[name] for name in self.glance})
+            values |= {f"{GLANCE}/{spelled_out(name)}": cumulative.get(name, math.nan) for name in self.glance}
+            summary = self.summary(values, {tag: meaning(tag) for tag in values.keys() - self.described})
             if self.on_disk.get(point) != summary:
                 if self.on_disk and point <= max(self.on_disk):
                     self._withdraw(point)
                 self.write(step=point, summary=summary)
             self.last_point = point
         self.flush()
-
-    def _write_settings(self, folder: Path, description: Mapping[str, Any]) -> None:
-        from tensorboard.plugins.hparams.summary_v2 import hparams_pb
-
-        settings = description["env_options"] | description["settings"] | {"delay": description.get("delay", 0)}
-        settings |= {name: description[name] for name in ("agent", "seed", "trials", "env", "data")}
-        hparams = {name: each if isinstance(each, int | float) else printable(each) for name, each in settings.items()}
-        trial_id = printable(Path(*folder.resolve().parts[-4:]))
-        self.write(summary=hparams_pb(hparams, trial_id=trial_id))
-        self.write_text("data", description)
 
     def _withdraw(self, point: int) -> None:
         """The points on disk differ from here on. TensorBoard drops them at a restart event, unless it is the first."""

@@ -32,6 +32,14 @@ OTHERS = [
 ]
 
 
+def leading(headline: str) -> list[Column]:
+    """The metrics that mean something in every world with this headline. The headline is the first."""
+    for group in ([CTR, MRR, P_AT_1, REGRET, EXPECTED_UTILITY], [P_AT_1, MRR], [EPISODE_RETURN, EPISODE_LENGTH]):
+        if group[0].metric == headline:
+            return group
+    return [MRR if headline == MRR.metric else Column(headline, headline)]
+
+
 def at_cutoffs(metric: str, slate_size: int) -> list[Column]:
     return [Column(f"{metric}_at_{k}", f"{metric.upper()}@{k}") for k in cutoffs(slate_size)]
 

@@ -67,15 +67,17 @@ def plot_trend(
     option: str,
     axis_label: str,
 ) -> None:
-    """The option's values stand at equal steps, in their order if they are numbers."""
-    order = np.argsort(values) if all(isinstance(each, int | float) for each in values) else range(len(values))
+    """The option's values stand at equal steps. Only numbers have an order, so only they are joined by lines."""
+    ordered = all(type(each) in (int, float) for each in values)
+    order = np.argsort(values) if ordered else range(len(values))
     with style.figure(path) as figure:
         axes, places = figure.subplots(), np.arange(len(values))
-        lines = _plot_estimates(axes, style, places, {name: [row[n] for n in order] for name, row in estimates.items()})
+        rows = {name: [row[n] for n in order] for name, row in estimates.items()}
+        lines = _plot_estimates(axes, style, places, rows, ordered)
         every = -(-len(values) // 8)
         names = [style.text(str(values[n]), 44 * every // len(values), lines=3) for n in order]
         axes.set_xticks(places[::every], names[::every])
-        axes.set(xlabel=style.text(option), ylabel=axis_label, xlim=(-0.4, len(values) - 0.6))
+        axes.set(xlabel=style.text(option), ylabel=axis_label, xlim=(-0.5, len(values) - 0.5))
         _finish(figure, style, lines)
 
 
@@ -145,13 +147,14 @@ def plot_clusters(path: Path, style: Style, clusters: Clusters, objectives: Sequ
 
 
 def _plot_estimates(
-    axes: Any, style: Style, places: np.ndarray, estimates: Mapping[str, Sequence[Estimate]]
+    axes: Any, style: Style, places: np.ndarray, estimates: Mapping[str, Sequence[Estimate]], joined: bool = True
 ) -> dict[str, Line2D]:
     """Each agent is a little to the side, so that none hides another."""
-    lines, shifts = {}, np.linspace(-1, 1, len(estimates) + 2)[1:-1] * min(0.025 * len(places), 0.3)
+    reach, dots = (min(0.025 * len(places), 0.3), {}) if joined else (0.4, {"linestyle": "none", "markevery": 1})
+    lines, shifts = {}, np.linspace(-reach, reach, len(estimates) + 2)[1:-1]
     for shift, (label, row) in zip(shifts, estimates.items(), strict=True):
-        (mean, half), line_style = np.array(row).T, style.lines[label]
-        [lines[label]] = axes.plot(places + shift, mean, markevery=-(-len(places) // 20), **line_style)
+        (mean, half), line_style = np.array(row).T, style.lines[label] | {"markevery": -(-len(places) // 20)} | dots
+        [lines[label]] = axes.plot(places + shift, mean, **line_style)
         axes.vlines(places + shift, mean - half, mean + half, color=line_style["color"], lw=0.5)
     return lines
 

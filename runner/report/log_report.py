@@ -12,6 +12,7 @@ from mocrb.offline import Log
 from mocrb.offline.by_day import by_day
 from mocrb.offline.estimation import column
 from mocrb.runner.csv_files import write_csv
+from mocrb.runner.intervals import span
 from mocrb.runner.report import log_experiment
 from mocrb.runner.report.tables import Table, plain
 from mocrb.runner.tensorboard_log import EventFile
@@ -104,9 +105,10 @@ class LogReport:
         """A step is a day, counted from the first, and its wall time is that day."""
         tags = {"ctr": "by_day/ctr", "pages": "by_day/pages"}
         tags |= {f"reward_{name}": printable(f"by_day_reward/{name}") for name in self.log.objectives}
+        about = dict.fromkeys(tags.values(), "Of the log's own pages on each day, in UTC. A step is a day.")
         with closing(EventFile(out)) as file:
             for day, row in self.days.iterrows():
-                summary = file.summary({tag: row[name] for name, tag in tags.items()})
+                summary = file.summary({tag: row[name] for name, tag in tags.items()}, about)
                 file.write(step=(day - self.days.index[0]).days, wall_time=day.timestamp(), summary=summary)
 
 
@@ -117,11 +119,10 @@ def _notes(policy: str, notes: pd.Series) -> Iterator[str]:
 
 
 def _cells(row: pd.Series, measure: str) -> list[str]:
-    def text(spec: str, *parts: str) -> str:
-        return " to ".join(filter(None, (_text(row[column(measure, part)], spec) for part in parts)))
-
-    difference = text("+.4f", "difference"), text("+.4f", "difference_low", "difference_high")
-    return [text(".4f", ""), text(".4f", "low", "high"), *difference]
+    value, low, high, difference, *ends = (
+        row[column(measure, part)] for part in ("", "low", "high", "difference", "difference_low", "difference_high")
+    )
+    return [_text(value, ".4f"), span(low, high, 4), _text(difference, "+.4f"), span(ends[0], ends[1], 4, "+")]
 
 
 def _text(value: float, spec: str) -> str:

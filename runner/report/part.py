@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from mocrb.runner.intervals import Estimate
-from mocrb.runner.report import columns
+from mocrb.runner.intervals import Estimate, texts
+from mocrb.runner.report import captions, columns
 from mocrb.runner.report.columns import Column
 from mocrb.runner.report.differences import Differences, estimate, known_means
 from mocrb.runner.report.tables import Table
@@ -26,8 +26,10 @@ class Part:
         self.is_replay = bool(self.world and self.world.replays_ratings)
         self.has_episodes = bool(self.world and self.world.returns)
         self.data = printable(self.description["data"])
-        self.title = self.data + (f" ({sweep.setting.name})" if sweep.setting.name else "")
-        main = [columns.CTR, columns.MRR, columns.P_AT_1]
+        self.title = captions.subject(sweep)
+        leading = columns.leading(sweep.headline)
+        self.headline = leading[0]
+        main = list(dict.fromkeys([self.headline, columns.CTR, columns.MRR, columns.P_AT_1]))
         if self.is_replay:
             main += [columns.SHARE_FOUND] * (not self.options["repeat_clicks"])
         else:
@@ -36,7 +38,7 @@ class Part:
         groups = {"results": main, "objectives": [columns.EXPECTED_UTILITY], "ndcg": columns.at_cutoffs("ndcg", size)}
         groups |= {"precision": columns.at_cutoffs("p", size), "recall": columns.at_cutoffs("r", size)}
         groups |= {"others": columns.OTHERS, "pareto": columns.PARETO}
-        groups = {"results": [columns.P_AT_1, columns.MRR]} if self.is_panel else groups
+        groups = {"results": leading} if self.is_panel else groups
         if self.has_episodes:
             main = [columns.EPISODE_RETURN, columns.EPISODE_LENGTH, columns.CTR]
             groups = {"results": main, "objectives": columns.vector_return(self.world.returns)}
@@ -98,6 +100,14 @@ class Part:
         return list(dict.fromkeys(each for label in self.sweep.agents for each in self.caveats(label)))
 
     @property
+    def short_caveats(self) -> list[str]:
+        """To stand with `title`."""
+        return captions.condensed([self.sweep], self.all_caveats)
+
+    def caption(self, *sentences: str) -> str:
+        return " ".join([f"{self.title}:", *sentences, *self.short_caveats])
+
+    @property
     def method(self) -> str:
         facts = [f"{self.options['trials']:,} trials", f"lists of {self.options['slate_size']}"]
         if self.has_episodes:
@@ -135,9 +145,10 @@ class Part:
         contest = all(each.sign for each in shown)  # without one, no agent leads and the best lists bound nothing
         results = self.sweep.results if contest else self.sweep.agents
         uneven = len({len(runs) for runs in results.values()}) > 1
+        cells = [texts([estimate(runs, each.metric) for runs in results.values()], each.digits) for each in shown]
         rows = [["agent", *(each.heading for each in shown), *["seeds"] * uneven]] + [
-            [label, *(estimate(runs, each.metric).text(each.digits) for each in shown), *[str(len(runs))] * uneven]
-            for label, runs in results.items()
+            [label, *row, *[str(len(runs))] * uneven]
+            for (label, runs), *row in zip(results.items(), *cells, strict=True)
         ]
         bold = {
             (1 + list(results).index(label), place)
@@ -145,21 +156,19 @@ class Part:
             if contest
             for label in self.differences.leaders(self.sweep, each.metric, each.sign)
         }
-        caption = " ".join([f"{self.title}: {self.method}", *self.notes(name), *self.all_caveats, *[BOLD] * bool(bold)])
+        caption = self.caption(self.method, *self.notes(name), *[BOLD] * bool(bold))
         return Table(rows, caption, bold, apart=len(results) - len(self.sweep.agents))
 
     def table_of_differences(self) -> Table | None:
-        def cell(label: str, column: Column) -> str:
-            found = self.differences.between(self.sweep, label, first, column.metric)
-            text = Estimate(found.mean, found.margin_95).text(column.digits, "+")
-            return text + " (tie)" * (found.p_holm >= 0 and not found.is_real)
+        def cells(column: Column) -> list[str]:
+            found = [self.differences.between(self.sweep, label, first, column.metric) for label in rest]
+            numbers = texts([Estimate(each.mean, each.margin_95) for each in found], column.digits, "+")
+            return [n + " (tie)" * (e.p_holm >= 0 and not e.is_real) for n, e in zip(numbers, found, strict=True)]
 
         (first, *rest), shown = self.sweep.agents, self.columns["results"]
-        rows = [[label, *(cell(label, each) for each in shown)] for label in rest]
-        caption = (
-            f"{self.title}: each agent minus {first}, {self.pairing}. {self.method} A tie is a difference that is "
-        )
-        caption = " ".join([caption + "not significant at 5% after Holm's correction.", *self.all_caveats])
+        rows = [list(row) for row in zip(rest, *map(cells, shown), strict=True)]
+        tie = "A tie is a difference that is not significant at 5% after Holm's correction."
+        caption = self.caption(f"each agent minus {first}, {self.pairing}.", self.method, tie)
         return Table([["agent", *(each.heading for each in shown)], *rows], caption) if rest else None
 
     def facts(self, taken: Sequence[str] = ()) -> dict[str, Any]:

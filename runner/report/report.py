@@ -11,16 +11,18 @@ import numpy as np
 
 from mocrb.ratings import Ratings
 from mocrb.runner.csv_files import write_csv
+from mocrb.runner.intervals import span
 from mocrb.runner.report import across
 from mocrb.runner.report.clusters import cluster_users
 from mocrb.runner.report.differences import Difference, Differences, known_means
 from mocrb.runner.report.front import pareto_front
 from mocrb.runner.report.part import BOLD, Part
-from mocrb.runner.report.tables import Table, code, plain
+from mocrb.runner.report.tables import Table, code, latex_figure, plain
 from mocrb.runner.run_folder import file_name
 from mocrb.runner.sweep.references import MEANINGS
 from mocrb.runner.sweep.result import Sweep
 from mocrb.runner.sweep.tuning import TUNING_SEEDS
+from mocrb.runner.tensorboard_log import assignments
 from mocrb.storage import write_text
 
 if TYPE_CHECKING:
@@ -44,12 +46,12 @@ class Report:
         """The tables for a terminal, each with the lines above it."""
         for part in self.parts:
             yield (
-                [f"{part.title}: means over {part.seeds}, with {part.intervals}", *part.all_caveats],
+                [f"{part.title}: means over {part.seeds}, with {part.intervals}", *part.short_caveats],
                 part.table("results"),
             )
             yield from ((part.notes(e), part.table(e)) for e in ("objectives", "pareto") if e in part.columns)
         if self.compares_settings:
-            yield [f"Over the {len(self.parts)} settings:"], across.mean_ranks(self.parts)
+            yield from (([each.caption.replace(f" {BOLD}", "")], each) for each in self._summaries().values())
 
     def rows(self) -> list[dict[str, Any]]:
         """Of `results.csv`. What one setting lacks is None."""
@@ -127,14 +129,18 @@ class Report:
         if agents[False]:
             yield f"Not tuned: {'; '.join(agents[False])}."
 
+    def _summaries(self) -> dict[str, Table]:
+        tables = {"mean-ranks": across.mean_ranks(self.parts), "headlines": across.headlines(self.parts)}
+        return {name: table for name, table in tables.items() if table}
+
     def _across_settings(self) -> Iterable[str]:
         from mocrb.runner.report import figures
 
         if not self.compares_settings:
             return
         yield "## Across the settings"
-        yield plain((ranks := across.mean_ranks(self.parts)).caption)
-        yield self._table(self.out, "mean-ranks", ranks)
+        for name, table in self._summaries().items():
+            yield from (plain(table.caption), self._table(self.out, name, table))
         for option in self.varied:
             if not any(option in each.sweep.setting.varied for each in self.parts):  # all their runs failed
                 continue
@@ -145,11 +151,11 @@ class Report:
                 figures.plot_trend(
                     self.out / name, self.style, trend.values, trend.estimates(column.metric), option, axis
                 )
-                yield self._image(self.out / name, f"{column.heading} against {option}")
+                yield self._image(self.out / name, f"{column.heading} against {option}", table.caption)
 
     def _tables(self, part: Part) -> Iterable[str]:
         yield f"## {plain(part.title)}" if self.varied else "## Results"
-        yield from (f"**{plain(each)}**" for each in part.all_caveats if self.varied)
+        yield from (f"**{plain(each)}**" for each in part.short_caveats if self.varied)
         yield f"{part.method} {part.what_seeds_vary}"
         if part.world and part.world.oracles:
             meanings = (f"`{each}` {MEANINGS[each]}." for each in part.world.oracles)
@@ -171,17 +177,17 @@ class Report:
             _note(part.setup.nature),
         )
         yield "### Figures"
-        yield f"On {plain(part.data)}. Bands and bars are 95% intervals."
+        yield f"{plain(part.title)}. Bands and bars are 95% intervals."
         ctr = known_means(results, "ctr")
         in_reach = {e: runs for e, runs in results.items() if ctr[e] <= 2 * max(map(ctr.__getitem__, agents))}
         figures.plot_curves(folder / "ctr", self.style, in_reach, "ctr", f"CTR so far{note}")
-        yield self._image(folder / "ctr", "CTR over trials")
+        yield self._figure(part, "ctr", "CTR over trials")
         figures.plot_ranks(folder / "ranks", self.style, agents, part.options["slate_size"], f"clicks{note}")
-        yield self._image(folder / "ranks", "Clicks per rank")
+        yield self._figure(part, "ranks", "Clicks per rank")
         for curve, axis in {"regret": "regret, in clicks", "cosine": "cosine with the true weights"}.items():
             if not part.is_replay and known_means(agents, curve):
                 figures.plot_curves(folder / curve, self.style, agents, curve, axis + note.replace(" ", "\n", 1))
-                yield self._image(folder / curve, axis)
+                yield self._figure(part, curve, f"The {axis.partition(',')[0]} over trials")
         if (world := part.world) and world.has_price and len(objectives := world.problem.objectives) > 1:
             front = pareto_front(world.mean_rewards(0), world.n_candidates, world.problem.slate_size)
             figures.plot_trade_offs(folder / "trade-offs", self.style, results, front, objectives, note)
@@ -194,7 +200,7 @@ class Report:
                 * (part.options["click_model"] == "cascade")
                 + "."
             )
-            yield self._image(folder / "trade-offs", "What each agent trades off")
+            yield self._figure(part, "trade-offs", "What each agent trades off")
 
     def _people(self, part: Part) -> Iterable[str]:
         from mocrb.runner.report import figures
@@ -203,14 +209,14 @@ class Report:
         people = {label: [run.people for run in runs.values() if run.people] for label, runs in agents.items()}
         yield "### Figures"
         yield (
-            f"On {plain(part.data)}. P@1 against the tasks that the agent has seen of a person, with 95% intervals "
+            f"{plain(part.title)}. P@1 against the tasks that the agent has seen of a person, with 95% intervals "
             "over people. A person's later tasks also come later in the run, when more is known of everyone."
         )
         figures.plot_tasks_seen(folder / "tasks-seen", self.style, people, f"P@1{note}")
-        yield self._image(folder / "tasks-seen", "P@1 against the tasks seen of a person")
+        yield self._figure(part, "tasks-seen", "P@1 against the tasks seen of a person")
         yield "P@1 over the run. These bands are over seeds, so they show only what the order of the people does."
         figures.plot_curves(folder / "p-at-1", self.style, agents, "p_at_1", f"P@1 so far{note}")
-        yield self._image(folder / "p-at-1", "P@1 over trials")
+        yield self._figure(part, "p-at-1", "P@1 over trials")
         personal = [e for e, runs in people.items() if runs[0].weights.size and np.ptp(runs[0].weights, axis=0).any()]
         if personal:
             best = max(personal, key=known_means(agents, "p_at_1").__getitem__)
@@ -221,7 +227,7 @@ class Report:
             )
             weights, names = people[best][0].weights[people[best][0].tasks > 0], part.world.problem.objectives
             figures.plot_weights(folder / "weights", self.style, weights, names, f"learned weight{note}")
-            yield self._image(folder / "weights", "The spread of each learned weight")
+            yield self._figure(part, "weights", "The spread of each learned weight")
 
     def _episodes(self, part: Part) -> Iterable[str]:
         from mocrb.runner.report import figures
@@ -232,11 +238,11 @@ class Report:
         if not known_means(results, "episode_return"):
             return
         yield "### Figures"
-        yield f"On {plain(part.data)}. A point is the mean over the last tenth of a run. Bands are 95% intervals."
+        yield f"{plain(part.title)}. A point is the mean over the last tenth of a run. Bands are 95% intervals."
         for metric, axis in {"episode_return": "episode return", "episode_length": "visits in an episode"}.items():
             path = folder / metric.replace("_", "-")
             figures.plot_curves(path, self.style, results, f"window_{metric}", axis + note)
-            yield self._image(path, f"The {axis} over trials")
+            yield self._figure(part, path.name, f"The {axis} over trials")
 
     def _clusters(self, part: Part) -> Iterable[str]:
         from mocrb.runner.report import figures
@@ -251,14 +257,14 @@ class Report:
             "ratings. Only the other half can show whether that preference is real. The lift is the aspect's "
             "correlation there among these users, minus among all others; its interval resamples users."
         )
-        yield self._image(folder / "clusters", "Users by preferred aspect")
+        yield self._figure(part, "clusters", "Users by preferred aspect")
         columns = (objectives, clusters.sizes, clusters.other_half.diagonal(), clusters.lift, *clusters.lift_interval)
         rows = [
-            [name, str(size), f"{own:.2f}", f"{lift:+.2f}", f"{low:+.2f} to {high:+.2f}"]
+            [name, str(size), f"{own:.2f}", f"{lift:+.2f}", span(low, high, 2, "+")]
             for name, size, own, lift, low, high in zip(*columns, strict=True)
         ]
         header = ["preferred aspect", "users", "correlation", "lift", "95% interval"]
-        yield self._table(folder, "clusters", Table([header, *rows], f"{part.data}: users by preferred aspect."))
+        yield self._table(folder, "clusters", Table([header, *rows], part.caption("users by preferred aspect.")))
 
     def _provenance(self, part: Part) -> Iterable[str]:
         description = part.description
@@ -269,7 +275,7 @@ class Report:
         lines |= {label: each for label, runs in part.sweep.agents.items() if (each := runs[min(runs)].settings)}
         lines |= {"labels": {e: key for key, e in description["labels"].items()}} if description["labels"] else {}
         lines["versions"] = description["versions"] | {"code": description["code"]}
-        yield code(f"{name}: {', '.join(map('{0[0]}={0[1]}'.format, each.items()))}" for name, each in lines.items())
+        yield code(f"{name}: {assignments(each)}" for name, each in lines.items())
 
     @cached_property
     def style(self) -> Style:
@@ -280,11 +286,21 @@ class Report:
         return Style(keys, [*names, *self.varied, *(each.setting.name for each in self.sweeps)])
 
     def _table(self, folder: Path, name: str, table: Table) -> str:
-        write_text(folder / "tables" / f"{name}.tex", table.latex())
+        write_text(folder / "tables" / f"{name}.tex", table.latex(self._label("tab", folder / name)))
         return table.markdown()
 
-    def _image(self, path: Path, text: str) -> str:
-        return f"![{plain(text)}]({path.relative_to(self.out).as_posix()}.png)"
+    def _figure(self, part: Part, name: str, text: str) -> str:
+        return self._image(part.sweep.folder / name, text, part.caption(f"{text}."))
+
+    def _image(self, path: Path, text: str, caption: str) -> str:
+        place = path.relative_to(self.out).as_posix()
+        write_text(path.with_name(f"{path.name}.tex"), latex_figure(f"{place}.pdf", caption, self._label("fig", path)))
+        return f"![{plain(text)}]({place}.png)"
+
+    def _label(self, kind: str, path: Path) -> str:
+        """From the sweep's folder, the setting's and the file's name, so that one paper can hold several sweeps."""
+        names = file_name(self.out.resolve().name), *path.relative_to(self.out).parts[-2:]
+        return ":".join([kind, *names]).replace(",", "+")  # cleveref splits labels at commas
 
 
 def _note(nature: str) -> str:

@@ -51,13 +51,13 @@ class Style:
             self.lines[label] = _line_style(free.pop(name) if name in free else next(others))
         for label, colour, marker in zip(REFERENCES, ("black", "0.5", "0.5", "black"), "oppo", strict=True):
             self.lines[label] = {"color": colour, "linestyle": (0, (12, 2)), "marker": marker, "ms": 3, "lw": 0.6}
-        self.fonts, self.missing = _fonts_for(frozenset(printable("".join([*keys, *names]))))
+        self.fonts, self.missing = fonts_for(frozenset(printable("".join([*keys, *names]))))
         if self.missing:
             warn(f"no installed font has {''.join(sorted(self.missing)[:5])}: figures show such letters by their codes")
 
     def text(self, name: str, width: int = 60, lines: int = 1) -> str:
         """Wrapped, and cut in the middle if it is too long: names often differ at their ends."""
-        name = "".join(ascii(each)[1:-1] if each in self.missing else each for each in printable(name))
+        name = with_codes(printable(name), self.missing)
         width = max(width * len(name) // max(_breadth(name), 1), 2)
         if len(name) > (room := width * lines):
             name = f"{name[: room // 2]}…{name[len(name) - (room - 1) // 2 :]}"
@@ -91,6 +91,10 @@ class Style:
             text.set_text(label)
 
 
+def with_codes(text: str, missing: set[str]) -> str:
+    return "".join(ascii(each)[1:-1] if each in missing else each for each in text)
+
+
 def _line_style(number: int) -> dict[str, Any]:
     dashes, marker = DASHES[number % len(DASHES)], MARKERS[number % len(MARKERS)]
     line = {"color": COLOURS[number % len(COLOURS)], "linestyle": (0, dashes) if dashes else "-", "marker": marker}
@@ -104,7 +108,7 @@ def _breadth(text: str) -> int:
 
 
 @cache
-def _fonts_for(letters: frozenset[str]) -> tuple[list[str], set[str]]:
+def fonts_for(letters: frozenset[str]) -> tuple[list[str], set[str]]:
     """The families that between them have these letters, and the letters that none has."""
 
     def lacking(path: str, wanted: Iterable[str]) -> set[str]:

@@ -1,4 +1,4 @@
-"""A table, and text in general, as Markdown or LaTeX. Users' text stays text in each."""
+"""Tables, figures and text in general, as Markdown or LaTeX. Users' text stays text in each."""
 
 import re
 import unicodedata
@@ -42,7 +42,7 @@ class Table:
         rule = "|---|" + "---:|" * (len(self.rows[0]) - 1)
         return "\n".join([f"{lines[0]} |", rule, *(f"{each} |" for each in lines[1:])])
 
-    def latex(self) -> str:
+    def latex(self, label: str) -> str:
         """A float that needs `booktabs` alone."""
 
         def cell(r: int, c: int) -> str:
@@ -55,12 +55,17 @@ class Table:
             lines += [r"\midrule"] * (r in (1, len(self.rows) - self.apart))
             lines.append(" & ".join(cell(r, c) for c in range(len(row))) + r" \\")
         body = [
-            rf"\caption{{{_latex(self.caption)}}}\smallskip",
+            rf"\caption{{{_latex(self.caption)}}}\label{{{label}}}\smallskip",
             rf"\begin{{tabular}}{{l{'r' * (len(self.rows[0]) - 1)}}}",
         ]
         body += [r"\toprule", *lines, r"\bottomrule", r"\end{tabular}"]
-        macro = [_LETTER_MACRO] * any(r"\mocrbletter" in each for each in body)
-        return "\n".join([*macro, r"\begin{table*}", r"\centering\footnotesize", *body, r"\end{table*}", ""])
+        return _float("table*", [r"\centering\footnotesize", *body])
+
+
+def latex_figure(file: str, caption: str, label: str) -> str:
+    """A float that needs `graphicx` alone."""
+    picture = rf"\centering\includegraphics[width=\linewidth]{{{file}}}"
+    return _float("figure", [picture, rf"\caption{{{_latex(caption)}}}\label{{{label}}}"])
 
 
 def plain(text: str) -> str:
@@ -71,6 +76,11 @@ def plain(text: str) -> str:
 def code(lines: Iterable[str]) -> str:
     """A block of Markdown."""
     return "\n".join("    " + line for line in map(printable, lines))
+
+
+def _float(kind: str, body: list[str]) -> str:
+    macro = [_LETTER_MACRO] * any(r"\mocrbletter" in each for each in body)
+    return "\n".join([*macro, rf"\begin{{{kind}}}", *body, rf"\end{{{kind}}}", ""])
 
 
 def _latex(text: str) -> str:

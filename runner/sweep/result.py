@@ -1,5 +1,7 @@
 """What reports need of a sweep's runs. The records themselves would not fit in memory."""
 
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -30,15 +32,10 @@ class Result:
 
     @classmethod
     def of(cls, record: Record, settings: dict[str, Any], world: World | None = None) -> Self:
-        points = record.points
-        totals = np.array([record.clicks.mean(axis=1).cumsum()[points - 1], points])
-        lately = totals - np.pad(totals, ((0, 0), (WINDOW, 0)))[:, :-WINDOW]
-        curves = {"ctr": totals[0] / points, "regret": regret_curve(record)[points - 1]}
-        curves |= {"window_ctr": lately[0] / lately[1], "cosine": record.cosines}
+        points, headline = record.points, world.headline if world else "ctr"
         people = People.of(record, world.problem.n_users) if world and world.replays_people else None
-        if people:  # whose CTR and regret say nothing
-            curves = {"p_at_1": record.clicks[:, 0].cumsum()[points - 1] / points}
-        curves = _episode_curves(record) if record.returns else curves
+        curves = {} if people or record.returns else _click_curves(record)  # there, CTR and regret say little
+        curves |= {} if headline in curves else _curves(record, headline)
         return cls(
             settings, metrics(record), points, curves, _trade_offs(record), people, np.column_stack(record.episodes())
         )
@@ -63,15 +60,40 @@ class Sweep:
         """Without the best lists."""
         return {label: runs for label, runs in self.results.items() if label not in REFERENCES}
 
+    @property
+    def headline(self) -> str:
+        return self.description["headline"]
+
     def label(self, key: str) -> str:
         return self.description["labels"].get(key, key)
 
+    def chosen(self, label: str, settings: Mapping[str, Any]) -> list[str]:
+        """Those of an agent's `settings` that were given or tuned."""
+        agents = {self.label(key): each for key, each in self.description["agents"].items()}
+        asked = agents.get(label, {"chosen": (), "settings": {}})
+        return [e for e in settings if e in asked["chosen"] or settings[e] != asked["settings"].get(e)]
 
-def _episode_curves(record: Record) -> dict[str, np.ndarray]:
-    tally, names = Tally(), ("episode_return", "episode_length")
+
+def short_names(sweeps: Sequence[Sweep]) -> dict[Sweep, str]:
+    """For narrow titles: "tradeoff" for `TradeoffRanking-v0`, as long as that tells the settings apart."""
+    env_id = re.compile(r"^([^,]+?)(Ranking)?-v\d+(?=,|$)")
+    names = [env_id.sub(lambda found: found[1].lower(), each.setting.name) for each in sweeps]
+    return dict(zip(sweeps, names if len(set(names)) == len(names) else (e.setting.name for e in sweeps), strict=True))
+
+
+def _click_curves(record: Record) -> dict[str, np.ndarray]:
+    points = record.points
+    totals = np.array([record.clicks.mean(axis=1).cumsum()[points - 1], points])
+    lately = totals - np.pad(totals, ((0, 0), (WINDOW, 0)))[:, :-WINDOW]
+    curves = {"ctr": totals[0] / points, "regret": regret_curve(record)[points - 1]}
+    return curves | {"window_ctr": lately[0] / lately[1], "cosine": record.cosines}
+
+
+def _curves(record: Record, headline: str) -> dict[str, np.ndarray]:
+    tally, names = Tally(), (headline, *["episode_length"] * bool(record.returns))
     so_far, lately = zip(*(tally.add(record, *each) for each in pairwise([0, *record.points.tolist()])), strict=True)
-    curves = {"episode_return": np.array([each["episode_return"] for each in so_far])}
-    return curves | {f"window_{name}": np.array([each[name] for each in lately]) for name in names}
+    curves = {headline: np.array([each.get(headline, np.nan) for each in so_far])}
+    return curves | {f"window_{name}": np.array([each.get(name, np.nan) for each in lately]) for name in names}
 
 
 def _trade_offs(record: Record) -> np.ndarray:

@@ -37,6 +37,7 @@ def sweep(
             searches = [Search(each.setting.setup, spec, each.tuning) for each in folders for spec in specs]
             tuned = tune(searches, budget, workers, progress)
             chosen = [(each, spec) for (each, _), spec in zip(chosen, tuned, strict=True)]
+        overview.show_settings(chosen)
         chosen += [(each, spec) for each in sweeps for spec in _oracles(each.setting.setup.world)]
         jobs = [  # a seed at a time, so that every curve is there early
             Job(each.setting.setup, spec, seed, overview.live(each, each.label(spec.key), seed))
@@ -47,7 +48,7 @@ def sweep(
         with progress_bar("runs", len(jobs), progress) as show, workers.map(jobs) as outcomes:
             for done, (job, outcome) in enumerate(outcomes, start=1):
                 each, folder = places[job.setup]
-                folder.store(job, outcome, each.description)
+                folder.store(job, outcome, each)
                 if not isinstance(outcome, Failure):
                     label = each.label(job.spec.key)
                     each.results[label][job.seed] = Result.of(outcome, job.spec.all_settings, job.setup.world)

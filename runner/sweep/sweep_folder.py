@@ -6,11 +6,12 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
 
 from mocrb import InputError
 from mocrb.agents import AGENTS
 from mocrb.locations import RECORD_FILE, RUN_FILE
-from mocrb.runner import provenance
+from mocrb.runner import hparams, provenance
 from mocrb.runner.own_code import digest
 from mocrb.runner.provenance import Description
 from mocrb.runner.record import Record, load_record
@@ -19,6 +20,7 @@ from mocrb.runner.setup import Setup
 from mocrb.runner.sweep.agent_spec import REFERENCE_SPECS, AgentSpec, require_distinct
 from mocrb.runner.sweep.grid import Setting
 from mocrb.runner.sweep.job import Failure, Job, Outcome
+from mocrb.runner.sweep.result import Sweep
 from mocrb.runner.sweep.tuning import forget_tuning, has_scores, tuning_repeats
 from mocrb.runner.sweep.workers import Workers
 from mocrb.runner.tensorboard_log import TensorBoardLog
@@ -128,20 +130,29 @@ class SweepFolder:
         log = self._folder(key, seed) / ERROR_FILE
         return log.read_bytes().decode().partition("\n")[0] if log.exists() else "its files are incomplete or damaged"
 
-    def store(self, job: Job, outcome: Outcome, sweep: Description) -> None:
+    def store(self, job: Job, outcome: Outcome, sweep: Sweep) -> None:
         folder = self._folder(job.spec.key, job.seed)
         if isinstance(outcome, Failure):
             lines = [outcome.message, *outcome.details.splitlines()]
             write_text(folder / ERROR_FILE, "".join(printable(line) + "\n" for line in lines))
             return
-        description = {name: value for name, value in sweep.items() if name not in ("agents", "tune", "labels")}
+        description = {
+            name: value for name, value in sweep.description.items() if name not in ("agents", "tune", "labels")
+        }
         description |= {"agent": job.spec.key, "settings": job.spec.all_settings, "source": None}
         description |= {"seed": job.seed, "trials": outcome.length, "learn": job.spec.learns}
         write_json(folder / RUN_FILE, "run", description)
         (folder / ERROR_FILE).unlink(missing_ok=True)
-        with closing(TensorBoardLog(folder, description)) as board:
+        with closing(TensorBoardLog(folder, description, self._hparams(job.spec, sweep))) as board:
             board.catch_up(outcome if job.spec.cls else _without_pareto_measures(outcome))
         outcome.save(folder / RECORD_FILE)  # last: it marks the run as finished
+
+    def _hparams(self, spec: AgentSpec, sweep: Sweep) -> Any:
+        """The seeds of an agent in one setting share a row."""
+        label, varied = sweep.label(spec.key), self.setting.varied
+        room = max(hparams.SETTINGS_SHOWN + 1 - len(varied), 1)
+        cells = hparams.numbered(hparams.foremost(spec.all_settings, spec.settings, room))
+        return hparams.row(", ".join(filter(None, [label, self.setting.name])), varied | cells or {"setting 1": ""})
 
     def _folder(self, key: str, seed: int) -> Path:
         return self.path / "runs" / file_name(key.replace(" ", "-")) / f"seed-{seed}"

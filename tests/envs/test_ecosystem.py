@@ -8,7 +8,17 @@ import pytest
 import torch
 from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AutoresetMode
-from helpers import CHOICE_ID, LINEAR_ID, RETENTION_ID, SMALL_WORLDS, TRADEOFF_ID, random_problem, small_env, twins_env
+from helpers import (
+    CHOICE_ID,
+    LINEAR_ID,
+    RETENTION_ID,
+    SMALL_WORLDS,
+    TRADEOFF_ID,
+    curves,
+    random_problem,
+    small_env,
+    twins_env,
+)
 from scipy.stats import chisquare
 from stable_baselines3 import A2C, PPO, SAC
 from stable_baselines3.common.env_checker import check_env
@@ -143,7 +153,7 @@ def test_stock_sb3_trains_and_logs_the_runners_tags(algorithm, settings, tmp_pat
     assert theirs.Scalars("cumulative/ctr")[-1].value == pytest.approx(clicks / 3200)
     env = gym.make(LINEAR_ID, **options)
     run(env, make_agent("random", env.unwrapped.problem), out=tmp_path / "ours")
-    ours = set(EventAccumulator(str(tmp_path / "ours")).Reload().Tags()["scalars"])
+    ours = set(curves(tmp_path / "ours"))
     # The first is defined within one episode. The others ask the world, which may be in another process.
     left_out = ["share_found", "expected_utility", "pareto_regret", "hypervolume"]
     left_out += [f"ndcg_at_{k}" for k in (1, 3, 5, 10)]

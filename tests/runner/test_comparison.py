@@ -38,7 +38,7 @@ def test_compare_is_the_command_and_a_new_label_runs_nothing_again(tmp_path, no_
     assert go(f"{TINY} --trials 50 --seeds 2 --agents random", tmp_path) == 0
     assert finished == {path: path.stat().st_mtime_ns for path in tmp_path.rglob("record.npz")}
     assert pd.read_csv(tmp_path / "results.csv")["agent"][0] == "New"
-    assert {path.parent.name for path in tmp_path.glob("tensorboard/*/events.*")} == {"New", "random"}
+    assert {path.parent.name for path in tmp_path.glob("tensorboard/*/events.*")} == {"New", "random", "leaderboard"}
 
 
 def test_compare_takes_a_class_that_has_no_file_and_raises_for_a_failed_run(tmp_path, no_figures):

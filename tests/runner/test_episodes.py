@@ -70,4 +70,4 @@ def test_a_tuned_grid_reports_each_episode_beside_the_oracles(tmp_path):
     assert (folder / "episode-return.png").exists() and (tmp_path / "episode_return-by-max_visits.png").exists()
     [tried] = json.loads((folder / "tuning/linucb.json").read_text())["tried"]
     assert tried["ctr"] > 1  # the score is a return, which no click rate could be
-    assert "agents (simulated)/max_visits=8/episode_return" in curves(tmp_path / "tensorboard/linucb")
+    assert "Simulated/max_visits=8 return" in curves(tmp_path / "tensorboard/linucb")

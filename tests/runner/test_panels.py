@@ -66,7 +66,7 @@ def test_the_report_draws_how_people_differ(grid):
     hits = hits_by_tasks_seen([People.of(record, 20)])
     assert np.array_equal(np.transpose(hits), [record.clicks[record.users == user, 0] for user in range(20)])
     assert record.weights.shape == (20, 6) and np.median(record.weights[:, 0]) < 0  # of the price
-    assert "agents/slate_size=4/p_at_1" in curves(grid / "tensorboard/collaborative")
+    assert "Results/slate_size=4 P@1" in curves(grid / "tensorboard/collaborative")
 
 
 def test_a_run_resumes_exactly_and_its_agent_is_scored_in_sample(file, tmp_path):

@@ -5,7 +5,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from helpers import LINEAR_ID, curves, same_state, small_env
-from runner_helpers import ROOT, assert_same_run, interrupted_after
+from runner_helpers import ROOT, assert_same_run, contents, interrupted_after
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data
 
@@ -33,18 +33,18 @@ def test_a_runs_folder(tmp_path):
         "clicks_per_rank",
         "aspect_reward",
     }
-    log = EventAccumulator(str(tmp_path)).Reload()
+    log = EventAccumulator(str(tmp_path / "mou-ucb, simulated")).Reload()
     [content] = log.PluginTagToContent("hparams").values()
     assert parse_session_start_info_plugin_data(content).hparams["alpha"].number_value == 0.4
     assert b"SIMULATED" in log.Tensors("data")[0].tensor_proto.string_val[0]
     assert metrics(load_record(tmp_path)) == metrics(record) and same_state(load_agent(tmp_path), agent)
 
-    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    before = contents(tmp_path)
     with pytest.raises(InputError, match="never overwritten"):
         run(env, agent, out=tmp_path)
     with pytest.raises(InputError, match="seed differed"):
         run(env, agent, out=tmp_path, resume=True, seed=1)
-    assert before == {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert before == contents(tmp_path)
 
 
 @pytest.mark.parametrize("name", AGENTS)

@@ -1,5 +1,5 @@
 import pytest
-from helpers import LINEAR_ID, small_env
+from helpers import LINEAR_ID, RETENTION_ID, small_env
 from runner_helpers import stop_early
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
@@ -11,9 +11,9 @@ from mocrb.runner import run
 def test_an_open_tensorboard_follows_a_resumed_run(agent_seed, tmp_path):
     stop_early(tmp_path)
     (tmp_path / "checkpoint.npz").unlink()  # as if killed before the first: the log runs ahead
-    [log] = tmp_path.glob("events.*")
+    [log] = tmp_path.glob("*/events.*")
     log.write_bytes(log.read_bytes()[:-9])
-    watching = EventAccumulator(str(tmp_path), tensor_size_guidance={"scalars": 0}).Reload()
+    watching = EventAccumulator(str(log.parent), tensor_size_guidance={"scalars": 0}).Reload()
     assert len(watching.Tensors("cumulative/ctr")) == 21
 
     env = small_env(LINEAR_ID)
@@ -23,3 +23,14 @@ def test_an_open_tensorboard_follows_a_resumed_run(agent_seed, tmp_path):
     assert [each.tensor_proto.float_val[0] for each in shown] == pytest.approx(
         [record.clicks[: each.step].mean() for each in shown]
     )
+
+
+@pytest.mark.parametrize("env_id", [LINEAR_ID, RETENTION_ID])
+def test_a_runs_charts_name_the_agent_can_be_searched_and_are_described(env_id, tmp_path):
+    env = small_env(env_id)
+    run(env, make_agent("mou-ucb", env.unwrapped.problem), out=tmp_path)
+    log = EventAccumulator(str(tmp_path / "mou-ucb, simulated")).Reload()
+    about = {tag: log.SummaryMetadata(tag).summary_description for tag in log.PluginTagToContent("scalars")}
+    assert all(each and "own metric" not in each for each in about.values())
+    assert about["cumulative/precision_at_3"].startswith("Precision") and "last tenth" in about["window/ctr"]
+    assert env_id == RETENTION_ID or about["cumulative/recall_at_3"].startswith("Recall")

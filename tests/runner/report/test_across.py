@@ -39,7 +39,7 @@ def test_mean_ranks_and_a_metric_against_an_option(report):
     assert across.mean_ranks(report.parts).rows == [["mean rank by", "CTR", "regret"], *ranks]
     table = across.Trend(report.parts, "slate_size").table(columns.CTR)
     half = stats.t.ppf(0.975, 3) * stats.sem(NOISE)
-    assert table.rows[1] == ["a", f"0.3500 ± {half:.4f}", f"0.3500 ± {half:.4f}"] and "simulated" in table.caption
+    assert table.rows[1] == ["a", f"0.3500 ± {half:.4f}", f"0.3500 ± {half:.4f}"] and "SIMULATED" in table.caption
     assert table.rows[3][1] == f"0.3500 ± {half:.4f}" and table.rows[3][2] == f"0.1000 ± {half:.4f}"
 
 

@@ -8,6 +8,7 @@ from runner_helpers import go
 
 from mocrb.agents import AGENTS, make_agent
 from mocrb.runner import run
+from mocrb.runner.intervals import Estimate
 from mocrb.runner.report import figures, style
 from mocrb.runner.report.clusters import Clusters
 from mocrb.runner.report.front import pareto_front
@@ -63,7 +64,7 @@ def test_the_axis_of_clicks_has_ticks(clicks, tmp_path, drawn):
 @pytest.mark.filterwarnings("error")  # a missing glyph, or a layout that collapsed
 def test_long_names_and_letters_without_a_font_stay_readable(tmp_path, drawn, monkeypatch, caplog):
     monkeypatch.setattr(style.font_manager, "findSystemFonts", list)
-    style._fonts_for.cache_clear()
+    style.fonts_for.cache_clear()
     names, ones = ["the quality of the breakfast " * 9 + "A", "価", "c"], np.ones((3, 3))
     figures.plot_clusters(tmp_path / "a", Style({}, names), Clusters(ones[0], ones, ones, None, None), names, "")
     drawn[0].set_layout_engine("constrained")
@@ -97,3 +98,11 @@ def test_the_report_of_the_trade_off_world(table, tmp_path):
     assert all("MODELLED" in each.read_text() for each in out.glob("tables/*.tex"))
     assert (images := re.findall(r"\]\((.*)\.png\)", report)) == ["ctr", "ranks", "regret", "trade-offs"]
     assert all(b"/MediaBox [ 0 0 237.6 " in (out / f"{name}.pdf").read_bytes() for name in images)
+
+
+@pytest.mark.parametrize(("values", "joined"), [([10, 5], True), (["a", "b"], False), ([True, False], False)])
+def test_lines_join_only_the_values_of_a_number(values, joined, tmp_path, drawn):
+    estimates = {"a": [Estimate(1, 0.1), Estimate(2, 0.1)]}
+    figures.plot_trend(tmp_path / "trend", Style({"a": "a"}, []), values, estimates, "option", "CTR")
+    [line] = drawn[0].axes[0].lines
+    assert (line.get_linestyle() != "None") == joined and list(line.get_ydata()) == ([2, 1] if joined else [1, 2])

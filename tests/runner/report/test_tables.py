@@ -15,6 +15,9 @@ from mocrb.runner.report.tables import Table
     ],
 )
 def test_text_stays_text_in_latex(name, latex):
-    lines = Table([["agent", "x"], [name, "-1.0 ± 0.5"]], caption=name, bold={(1, 1)}).latex().splitlines()
-    assert latex + r" & \textbf{$-$1.0 $\pm$ 0.5} \\" in lines and rf"\caption{{{latex}}}\smallskip" in lines
+    lines = Table([["agent", "x"], [name, "-1.0 ± 0.5"]], caption=name, bold={(1, 1)}).latex("tab:a").splitlines()
+    assert (
+        latex + r" & \textbf{$-$1.0 $\pm$ 0.5} \\" in lines
+        and rf"\caption{{{latex}}}\label{{tab:a}}\smallskip" in lines
+    )
     assert lines[0].startswith(r"\providecommand{\mocrbletter}") == ("価" in name)

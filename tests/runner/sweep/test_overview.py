@@ -24,7 +24,7 @@ def test_an_open_tensorboard_shows_the_mean_so_far_after_every_run(tmp_path, no_
     def show(self, sweep, label):
         real(self, sweep, label)
         if label == "random" and sweep.results[label] and sweep.setting.name == "trials=200":
-            seen.append(values(log, "agents (simulated)/trials=200/ctr"))
+            seen.append(values(log, "Simulated/trials=200 ctr"))
 
     monkeypatch.setattr(overview.Overview, "show", show)
     for seeds in (2, 3):
@@ -32,15 +32,15 @@ def test_an_open_tensorboard_shows_the_mean_so_far_after_every_run(tmp_path, no_
     assert f"--logdir {tmp_path}/tensorboard" in capsys.readouterr().out.partition("means over")[0]
     records = map(load_record, sorted(tmp_path.glob("settings/trials=200/runs/random/*")))
     ctr = np.array([[each.clicks[:stop].mean() for stop in range(4, 201, 4)] for each in records])
-    assert np.array(seen) == pytest.approx(np.array([ctr[:n].mean(axis=0) for n in (1, 2, 2, 3)]))
+    assert np.array(seen) == pytest.approx(np.array([ctr[:n].mean(axis=0) for n in (1, 2, 3)]))
     assert (
-        values(log, "seed 1 (simulated)/trials=200/ctr") == pytest.approx(ctr[1])
-        and len(values(log, "agents (simulated)/trials=2/ctr")) == 2
+        values(log, "seed 1, simulated/trials=200 ctr") == pytest.approx(ctr[1])
+        and len(values(log, "Simulated/trials=2 ctr")) == 2
     )
     low, _ = stats.ttest_1samp(ctr[:, -1], 0).confidence_interval()
-    assert values(log, "interval (simulated)/trials=200/ctr, low")[-1] == pytest.approx(low, rel=1e-5)
-    first = sorted(log.PluginTagToContent("scalars"))[:4]  # what it opens on
-    assert first == [f"agents (simulated)/trials={n}/{name}" for n in (2, 200) for name in ("ctr", "regret")]
+    assert values(log, "intervals, simulated/trials=200 ctr, low")[-1] == pytest.approx(low, rel=1e-5)
+    first = sorted(log.PluginTagToContent("scalars"))[:2]  # what it opens on
+    assert first == [f"Simulated/trials={n} ctr" for n in (2, 200)]
 
 
 def test_a_long_run_shows_itself_before_it_ends(tmp_path, monkeypatch):
