@@ -33,9 +33,13 @@ def test_a_stored_agent_scores_as_it_did(path):
         np.testing.assert_allclose(now, then, rtol=1e-4, atol=1e-5)
 
 
-def store(folder):
+def test_every_agent_has_a_stored_file():
+    assert {path.stem for path in STORED.glob("*/agents/*.npz")} == AGENTS.keys()
+
+
+def store(folder, names=AGENTS):
     env, expected = small_env(data=simulate_ratings(8, 40, 80, n_aspects=1), slate_size=2), {}
-    for name in AGENTS:
+    for name in names:
         agent = make_agent(name, env.unwrapped.problem, 0, **EARLY.get(name, {}))
         play(env, agent, 10)
         agent.save(folder / f"agents/{name}.npz")

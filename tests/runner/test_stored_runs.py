@@ -3,8 +3,10 @@
 `PYTHONPATH=tests python tests/runner/test_stored_runs.py` stores those of a new format.
 """
 
+import itertools
 import re
 import shutil
+from contextlib import chdir
 from pathlib import Path
 from unittest.mock import patch
 
@@ -68,13 +70,49 @@ def test_a_stored_sweep_opens_and_takes_more_seeds(stored, tmp_path, no_figures)
     pd.testing.assert_frame_equal(now[now["seed"] < 2][then.columns].reset_index(drop=True), then)
 
 
-def store(folder):
-    go(f"{SWEEP} --seeds 2", folder / "sweep")
-    train.main([*TINY.split(), "--out", str(folder / "finished")])
+@pytest.mark.parametrize("stored", sorted(STORED.glob("*/worlds/*")), ids=lambda path: path.name)
+def test_a_stored_run_on_a_panel_or_with_guests_opens_and_resumes(stored, tmp_path):
+    folder = copy_for_this_machine(stored / "stopped", tmp_path / "run", "run.json")
+    assert load_agent(folder).utility_weights().any()
+    assert train.main(["--resume", str(folder), "--data", str(stored / "data.csv")]) == 0
+    resumed, finished = load_record(folder), load_record(stored / "record.npz")
+    assert np.array_equal(resumed.slates, finished.slates)
+    assert metrics(resumed) == pytest.approx(metrics(finished), nan_ok=True)
+
+
+def store_worlds(folder):
+    rng = np.random.default_rng(0)
+    offers = pd.DataFrame(itertools.product(range(6), range(10), "abc"), columns=["user", "task", "item"])
+    offers[["price", "quality"]] = rng.random((len(offers), 2)).round(2)
+    utility = offers["quality"] - offers["price"] + 0.3 * rng.gumbel(size=len(offers))
+    offers["chosen"] = utility == utility.groupby(offers.index // 3).transform("max")
+    reviews = pd.DataFrame(itertools.product(range(10), range(8)), columns=["user", "item"])
+    reviews["overall"] = rng.integers(1, 6, len(reviews))
+    reviews["rooms"] = (reviews["overall"] + rng.integers(-1, 2, len(reviews))).clip(1, 5)
+    guests = "--env RetentionRanking-v0 --agent user-logistic --trials 50 --candidates 5 --no-embeddings"
+    with chdir(folder):
+        for name, table, flags in (
+            ("panel", offers, "--env ChoiceRanking-v0 --agent collaborative"),
+            ("retention", reviews, guests),
+        ):
+            (place := Path("worlds", name)).mkdir(parents=True)
+            table.to_csv(place / "data.csv", index=False)
+            store_run(f"{flags} --data {place}/data.csv", place)
+            edit_json(place / "stopped/run.json", lambda run: run["source"].update(data="data.csv"))
+
+
+def store_run(flags, folder):
+    train.main([*flags.split(), "--out", str(folder / "finished")])
     (folder / "finished/record.npz").rename(folder / "record.npz")
     shutil.rmtree(folder / "finished")
     with patch("mocrb.runner.tensorboard_log.TensorBoardLog.catch_up", side_effect=[None] * 20 + [KeyboardInterrupt]):
-        train.main([*TINY.split(), "--out", str(folder / "stopped"), "--checkpoint-seconds", "0"])
+        train.main([*flags.split(), "--out", str(folder / "stopped"), "--checkpoint-seconds", "0"])
+
+
+def store(folder):
+    go(f"{SWEEP} --seeds 2", folder / "sweep")
+    store_run(TINY, folder)
+    store_worlds(folder)
     for path in [
         path for pattern in ("events.*", ".lock", "*.png", "*.pdf", "*.tex") for path in folder.rglob(pattern)
     ]:
