@@ -19,7 +19,7 @@ PARTS = {
     "agents": speed.agents,
     "interfaces": speed.interfaces,
     "long": speed.long_runs,
-    "start": commands.first_start,
+    "release": commands.beside_the_release,
     "commands": commands.command_lines,
 }
 # These need real tables or take long, so they run only when they are named.

@@ -4,9 +4,12 @@ import io
 import os
 import shutil
 import subprocess
+import sys
 import tarfile
 import tempfile
+from collections.abc import Callable
 from functools import partial
+from itertools import starmap
 from pathlib import Path
 from unittest.mock import patch
 
@@ -15,7 +18,20 @@ import pandas as pd
 
 from benchmarks.timing import ROOT, SHAPES, Shape, interleaved, process, ratings_of, span, table
 
-RELEASE = "6db9d81"
+RELEASE = "720a5f1"  # version 0.2.0
+# The plain loop, which both versions run. It prints the CPU microseconds of a whole trial, once all items are learned.
+TRIAL = """
+import time, gymnasium as gym, mocrb, mocrb.agents
+env = gym.make("mocrb:TripAdvisorRanking-v0", data="simulated", observation="compact")
+agent, obs = mocrb.agents.make_agent("mou-ucb", env.unwrapped.problem, 0), env.reset(seed=0)[0]
+for trials in (3_000, 7_000):
+    start = time.process_time()
+    for _ in range(trials):
+        next_obs, *_, info = env.step(slate := agent.act(obs))
+        agent.update(obs, slate, mocrb.Feedback.from_info(info))
+        obs = next_obs
+print(1e6 * (time.process_time() - start) / trials)
+"""
 
 
 def write_csv(shape: Shape, folder: str) -> Path:
@@ -32,25 +48,30 @@ def unpack_release(folder: Path) -> Path:
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extractall(folder, filter="data")
     (folder / "core").rename(folder / "mocrb")
-    for part in ("ratings", "envs", "agents", "runner"):
+    for part in ("ratings", "envs", "agents", "offline", "runner"):
         shutil.move(folder / part, folder / "mocrb")
     return folder
 
 
-def first_start() -> None:
-    def cpu_seconds(root: Path) -> float:
+def beside_the_release() -> None:
+    def first_run(root: Path) -> float:
         before = sum(os.times()[2:4])
         empty = tempfile.mkdtemp(dir=folder)
         with patch.dict(os.environ, NUMBA_CACHE_DIR=f"{empty}/numba", MOCRB_CACHE_DIR=f"{empty}/data"):
-            process(root / "train.py", "--trials", 1, "--out", f"{empty}/run")
+            process(root / "train.py", "--trials", 10_000, "--out", f"{empty}/run")
         return sum(os.times()[2:4]) - before
 
+    def trial(root: Path) -> float:
+        return float(subprocess.run([sys.executable, "-c", TRIAL], cwd=root, check=True, capture_output=True).stdout)
+
+    def row(name: str, measure: Callable[[Path], float], rounds: int) -> list[str]:
+        ours, released = interleaved(*(partial(measure, each) for each in roots), rounds=rounds)
+        return [name, span(ours), span(released), span(ours / released)]
+
     with tempfile.TemporaryDirectory() as folder:
-        ours, released = interleaved(
-            *(partial(cpu_seconds, each) for each in (ROOT, unpack_release(Path(folder)))), rounds=3
-        )
-    header = ["CPU seconds", f"the release {RELEASE}", "share of its time (target 0.5)"]
-    table("A first ever `train.py --trials 1`", header, [[span(ours), span(released), span(ours / released)]])
+        roots = ROOT, unpack_release(Path(folder))
+        rows = [("a first ever `train.py` of 10,000 trials, s", first_run, 3), ("a MOU-UCB trial, µs", trial, 7)]
+        table(f"Beside the release {RELEASE}", ["CPU time", "now", "then", "ratio"], starmap(row, rows))
 
 
 def command_lines() -> None:

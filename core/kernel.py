@@ -3,9 +3,12 @@
 import hashlib
 import linecache
 import logging
+import math
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import ContextVar
 from functools import cache, cached_property
+from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any, cast
 
@@ -13,6 +16,9 @@ import numpy as np
 
 # What lets sums and maxima use vector instructions. Infinities keep their meaning: masks rely on them.
 _VECTOR_MATH = {"reassoc", "contract", "nsz", "nnan"}
+
+# Set by a command that knows all its work, so that an optional kernel is compiled only if that pays.
+expected_trials: ContextVar[float] = ContextVar("expected_trials", default=math.inf)
 
 
 class _Kernel:
@@ -134,6 +140,13 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
 def vector_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A `kernel` that may reorder its arithmetic, and must never meet NaN."""
     return cast(Function, _Kernel(function, {"fastmath": _VECTOR_MATH}))
+
+
+def is_compiled(function: Any) -> bool:
+    """Whether a kernel is in memory or in the cache, so that calling it takes no seconds."""
+    compiled = function.compiled
+    folder, pattern = compiled.stats.cache_path, f"*.{function.function.__qualname__}-*.nbi"
+    return bool(compiled.signatures or (folder and any(Path(folder).glob(pattern))))
 
 
 def instruction(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -6,6 +6,7 @@
 """
 
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -16,12 +17,13 @@ from mocrb.agents.estimators.ridge import GATHER_COST, ItemRidge
 from mocrb.agents.estimators.ridge_table import Models
 from mocrb.agents.estimators.utility import RankScores, UserUtility, rank_scores
 from mocrb.choosing import BLOCK, count_marked, marked
-from mocrb.kernel import kernel, vector_kernel
+from mocrb.kernel import expected_trials, is_compiled, kernel, vector_kernel
 
 ROUNDING = 1e-6  # more than float32 arithmetic adds to a score near 1
 # The 16-bit table holds unlearned models too, and each rank leaves a few items to score again. So it is faster only
 # from this many entries, this share of the models learned, and this many items for each rank.
 MIN_ENTRIES, MIN_LEARNED, MIN_ITEMS_PER_RANK = 500_000, 0.9, 100
+ENTRIES_TO_REPAY_COMPILING = 5e10  # over all trials: about 45,000 trials at the paper's size
 
 
 class Screen:
@@ -29,6 +31,10 @@ class Screen:
         self.ridge, self.slate_size, self.table = ridge, slate_size, blank_table(*ridge.theta.shape)
         is_large = ridge.columns.size >= MIN_ENTRIES and ridge.lengths.shape[1] >= MIN_ITEMS_PER_RANK * slate_size
         self.min_learned = MIN_LEARNED * ridge.lengths.size if is_large else math.inf
+
+    @cached_property
+    def is_worth_compiling(self) -> bool:
+        return expected_trials.get() * self.ridge.columns.size >= ENTRIES_TO_REPAY_COMPILING or is_compiled(_shortlist)
 
     def shortlist(
         self, context: np.ndarray, alpha: float, utility: UserUtility | None, available: np.ndarray
@@ -40,6 +46,8 @@ class Screen:
         """
         ridge = self.ridge
         if not alpha or ridge.n_learned < self.min_learned or count_marked(available) * GATHER_COST <= len(available):
+            return None, False
+        if not self.is_worth_compiling:
             return None, False
         items, is_list = _shortlist(
             ridge.models, self.table, ridge.changed, ridge.parts(context), alpha, utility, available, self.slate_size

@@ -8,6 +8,7 @@ from typing import Any
 
 from mocrb import InputError
 from mocrb.agents import AGENTS
+from mocrb.kernel import expected_trials
 from mocrb.locations import RUN_FILE
 from mocrb.runner.choices import agent_specs, separate_settings
 from mocrb.runner.cli import flags as cli
@@ -44,20 +45,22 @@ def _train(flags: dict[str, Any]) -> int:
     seed, setup = flags.get("seed", 0), Setup.make(flags, [spec], print_lines)
     agent = spec.given(settings).make(setup.env, seed)
     out = flags.get("out") or new_folder(file_name(f"{setup.name}-{agent.name}"))
+    described = setup.describe()
     try:
-        record = run(
-            setup.env,
-            agent,
-            trials=setup.trials,
-            seed=seed,
-            delay=setup.delay,
-            randomise=setup.randomise,
-            out=out,
-            resume=resume,
-            progress=True,
-            checkpoint_seconds=flags["checkpoint_seconds"],
-            source=setup.source,
-        )
+        with expected_trials.set(described["env_options"]["trials"]):
+            record = run(
+                setup.env,
+                agent,
+                trials=setup.trials,
+                seed=seed,
+                delay=setup.delay,
+                randomise=setup.randomise,
+                out=out,
+                resume=resume,
+                progress=True,
+                checkpoint_seconds=flags["checkpoint_seconds"],
+                source=setup.source,
+            )
     except KeyboardInterrupt:
         if not (out / RUN_FILE).exists():
             raise KeyboardInterrupt("The run had not begun: give the same command again") from None
@@ -76,7 +79,6 @@ def _train(flags: dict[str, Any]) -> int:
         for name, value in metrics(record).items()
         if not math.isnan(value)
     ]
-    described = setup.describe()
     print_table([[f"{agent.name}, {record.length:,} trials on {described['data']}", ""], *rows])
     print_lines(*described["caveats"], f"Saved in {out}", tensorboard_hint(out))
     return 0

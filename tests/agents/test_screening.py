@@ -14,6 +14,7 @@ from mocrb.agents import Agent, make_agent
 from mocrb.agents.estimators import screen
 from mocrb.agents.estimators.quantised_table import quantised_bounds
 from mocrb.agents.estimators.utility import RankScores, UserUtility, rank_scores
+from mocrb.kernel import expected_trials
 
 CASES = [("mou-ucb", True), ("mou-ucb-centred", True), ("ranked-linucb", False)]
 
@@ -97,3 +98,20 @@ def test_a_contender_may_reach_what_enough_items_surely_do():
         4,
     ]
     assert np.isinf(scores[0]).tolist() == [False, False, False, True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("trials", "compiled", "screens"),
+    [(10, False, False), (10, True, True), (1e12, False, True), (np.inf, False, True)],
+)
+def test_a_short_job_does_not_wait_for_the_screen_to_compile(trials, compiled, screens):
+    rng = np.random.default_rng(0)
+    agent = trained("mou-ucb", problem := random_problem(rng, n_items=333, split=True), rng, 50)
+    obs = random_trial(rng, problem)[0] | {"available": np.ones(333, np.int8)}
+    with (
+        expected_trials.set(trials),
+        patch.object(screen, "is_compiled", lambda _: compiled),
+        patch.object(screen, "_shortlist", wraps=screen._shortlist) as shortlist,
+    ):
+        assert agent.act(obs).tolist() == Agent.act(agent, obs).tolist()
+    assert shortlist.called == screens

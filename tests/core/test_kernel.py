@@ -52,6 +52,12 @@ def works(kernels):
     return (kernels.count_and_add(calls, 3), calls[0]) == (7, 1)
 
 
+def test_a_kernel_is_known_to_be_compiled_once_the_cache_has_it(start):
+    assert not kernel.is_compiled(start().count_and_add)
+    assert works(start())
+    assert kernel.is_compiled(start().count_and_add) and not kernel.is_compiled(start().untypable)
+
+
 @pytest.mark.parametrize("damaged", ["*.nbi", "*.nbc"])
 def test_a_damaged_cache_is_passed_over_and_then_mended(damaged, start, tmp_path, caplog):
     assert works(start())
