@@ -6,9 +6,8 @@ IS_NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 14))'
 .PHONY: run test lint types benchmark
 
 run: .venv/installed
-	$(BIN)/python evaluate.py --env TripAdvisorRanking-v0 TradeoffRanking-v0 --trials 5000 --seeds 3 \
-		--agents mou-ucb ranked-linucb ranked-pucb1 ranked-epsilon-greedy mou-ucb-centred popularity ease \
-		svd user-logistic collaborative
+	$(BIN)/python evaluate.py --env ChoiceRanking-v0 TripAdvisorRanking-v0 TradeoffRanking-v0 RetentionRanking-v0 \
+		--agents collaborative user-logistic pooled-logit popularity mou-ucb ranked-linucb random --trials 3000 --seeds 3
 
 # The two workers would otherwise each start a thread for every core.
 test: lint types

@@ -1,4 +1,4 @@
-"""Print the docs' tables from the sweeps of `benchmarks.experiments`: `python -m benchmarks.result_tables`.
+"""Print the docs' tables from the sweeps that this code has made: `python -m benchmarks.result_tables`.
 
 Each puts a sweep's settings side by side. Its report.md has the other metrics, the differences and the figures.
 """
@@ -34,9 +34,14 @@ def against_the_best(values: pd.DataFrame, metric: str) -> str:
 
 
 if __name__ == "__main__":
-    for path in sorted(OUT.glob("*/results.csv")):
-        results, name = pd.read_csv(path), path.parent.name
+    for path in sorted(OUT.glob("**/results.csv")):
+        results, name = pd.read_csv(path), str(path.parent.relative_to(OUT))
+        if "choices" in name or "retention" in name:  # these have other metrics, and commands of their own
+            continue
         side_by_side(name, results, "ctr", 4)
+        if name in ("replay", "suite/replay", "list-lengths") or name.startswith("mou-ucb"):
+            side_by_side(name, results, "p_at_1", 3)
+            side_by_side(name, results, "mrr", 3)
         if results["expected_utility"].notna().any():  # a modelled world
             side_by_side(name, results, "regret", 0)
         if name.startswith("long"):

@@ -54,7 +54,7 @@ def _claim(folder: Path, suite: Suite) -> None:
 
 
 def _note(played: Played, task: Task, report: Report, n_seeds: int) -> None:
-    played.failures.extend(f"{task.name}, {each}" for each in report.failures)
+    played.failures.extend(f"{task.name}: {each}" for each in report.failures)
     for label in report.sweeps[0].results:
         runs = [each.results.get(label, {}) for each in report.sweeps]
         if all(seed in each for each in runs for seed in range(n_seeds)):

@@ -86,7 +86,7 @@ def test_an_agent_that_fails_in_a_task_keeps_its_other_scores_and_has_no_mean(ti
     _, [setting] = plan(["random"], LINEAR | {"world_seed": 2}, progress=False)
     second = setting.setup.world.problem.item_context.tolist()
     (tmp_path / "my_agent.py").write_text(OWN_AGENT.format(fails) + f"\nSECOND = np.array({second}, np.float32)")
-    with pytest.raises(RuntimeError, match=r"two tables, world_seed=2, my_agent.py:Mine, seed 0: .*not here"):
+    with pytest.raises(RuntimeError, match=r"two tables: failed: world_seed=2, my_agent.py:Mine, seed 0: .*not here"):
         run_suite(["my_agent.py:Mine"], out="card", **HOW)
     scores = pd.read_csv("card/scores.csv")
     assert scores[~scores["stored"]]["task"].tolist() == ["modelled"] * 2
