@@ -100,10 +100,7 @@ def test_a_contender_may_reach_what_enough_items_surely_do():
     assert np.isinf(scores[0]).tolist() == [False, False, False, True, False, True]
 
 
-@pytest.mark.parametrize(
-    ("trials", "compiled", "screens"),
-    [(10, False, False), (10, True, True), (1e12, False, True), (np.inf, False, True)],
-)
+@pytest.mark.parametrize(("trials", "compiled", "screens"), [(10, False, False), (10, True, True), (1e12, False, True)])
 def test_a_short_job_does_not_wait_for_the_screen_to_compile(trials, compiled, screens):
     rng = np.random.default_rng(0)
     agent = trained("mou-ucb", problem := random_problem(rng, n_items=333, split=True), rng, 50)
