@@ -1,5 +1,6 @@
 """Rows for TensorBoard's HParams tab, which has room for four short cells before the first metric."""
 
+import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -20,19 +21,19 @@ def numbered(settings: Mapping[str, Any]) -> dict[str, str]:
     for number, (name, value) in enumerate(settings.items(), start=1):
         text = brief(value)
         room = max(_CELL_WIDTH - len(text) - 1, 5)
-        cells[f"setting {number}"] = f"{name if len(name) <= room else name[: room - 1] + '…'}={text}"
+        cells[f"setting {number}"] = f"{name if len(name) <= room else name[: room - 1] + '.'}={text}"
     return cells
 
 
-def brief(value: Any) -> str:
-    return f"{float(f'{value:.3g}'):g}" if isinstance(value, float) else str(value)
+def brief(value: Any, digits: int = 3) -> str:
+    return f"{float(f'{value:.{digits}g}'):g}" if isinstance(value, float) else str(value)
 
 
 def row(name: str, cells: Mapping[str, Any]) -> Any:
     """The summary that makes a run a row. Runs with one name share a row, which has their mean."""
     from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 
-    shown = {printable(key): each if isinstance(each, int | float) else printable(each) for key, each in cells.items()}
+    shown = {printable(key): _cell(each) for key, each in cells.items()}
     return hparams_pb(shown, trial_id=printable(name))
 
 
@@ -45,5 +46,10 @@ def columns(cells: Mapping[str, Collection[Any]], metrics: Mapping[str, str]) ->
             return hp.RealInterval(float(min(values)), float(max(values)))
         return hp.Discrete(set(values)) if len(set(map(type, values))) == 1 else None
 
-    shown = [hp.HParam(printable(name), domain(values)) for name, values in cells.items()]
+    shown = [hp.HParam(printable(name), domain(list(map(_cell, values)))) for name, values in cells.items()]
     return hp.hparams_config_pb(shown, [hp.Metric(tag, display_name=name) for tag, name in metrics.items()])
+
+
+def _cell(value: Any) -> int | float | str:
+    """TensorBoard hides a row whose text JSON would escape."""
+    return value if isinstance(value, int | float) else re.sub(r'[^ -~]|["\\]', "?", str(value))

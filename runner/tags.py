@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from functools import cache
 
 from mocrb.text import printable
 
@@ -30,6 +31,7 @@ _MEANINGS = {
 }
 
 
+@cache
 def spelled_out(metric: str) -> str:
     """TensorBoard's filter searches only the tags."""
     return re.sub("^r_at_", "recall_at_", re.sub("^p_at_", "precision_at_", metric))
@@ -38,16 +40,20 @@ def spelled_out(metric: str) -> str:
 def tagged(cumulative: Mapping[str, float], window: Mapping[str, float]) -> dict[str, float]:
     """The known values under their tags."""
     tags = {}
-    for name, value in cumulative.items():
-        if name.startswith("clicks_at_"):
-            tags[f"clicks_per_rank/{name.removeprefix('clicks_at_'):0>2}"] = value
-        elif name.startswith("reward_"):
-            tags[f"aspect_reward/{name.removeprefix('reward_')}"] = value
-        elif name != "expected_ctr":
-            tags[f"cumulative/{spelled_out(name)}"] = value
-            if name in window:
-                tags[f"window/{spelled_out(name)}"] = window[name]
-    return {printable(tag): value for tag, value in tags.items() if not math.isnan(value)}
+    for group, values in (("cumulative", cumulative), ("window", window)):
+        tags |= {tag: each for name, each in values.items() if (tag := _tag(group, name)) and not math.isnan(each)}
+    return tags
+
+
+@cache
+def _tag(group: str, metric: str) -> str | None:
+    if metric.startswith("clicks_at_"):
+        own = f"clicks_per_rank/{metric.removeprefix('clicks_at_'):0>2}"
+    elif metric.startswith("reward_"):
+        own = f"aspect_reward/{metric.removeprefix('reward_')}"
+    else:
+        return None if metric == "expected_ctr" else printable(f"{group}/{spelled_out(metric)}")
+    return printable(own) if group == "cumulative" else None
 
 
 def meaning(name: str) -> str:

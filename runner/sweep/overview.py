@@ -22,7 +22,6 @@ from mocrb.runner.sweep.result import Sweep
 from mocrb.runner.tags import meaning
 from mocrb.runner.tensorboard_log import EventFile, assignments, at_a_glance, data_summary, run_name
 from mocrb.storage import read_json, write_json
-from mocrb.text import printable
 
 OVERVIEW_FOLDER, _RUNNING_FOLDER, _BOARD_FOLDER, _SHOWN_FILE = "tensorboard", "running", "leaderboard", "shown.json"
 SETTINGS_ON_A_PAGE = 8  # of the leaderboard
@@ -75,7 +74,7 @@ class Overview:
         if len({setting for row in rows.values() for setting in row}) > hparams.SETTINGS_SHOWN:
             rows = {label: hparams.numbered(row) for label, row in rows.items()}
         if not any(rows.values()):  # a table without a column is not shown
-            rows = {label: {"agent": printable(label)} for label in rows}
+            rows = {label: {"agent": label} for label in rows}
         for label, row in rows.items():
             self._file(self.names[label]).write(summary=hparams.row(label, row))
         cells = {name: [e[name] for e in rows.values() if name in e] for row in rows.values() for name in row}
@@ -148,9 +147,9 @@ def _merged(settings: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     for name in settings[0] if settings else ():
         values = [each[name] for each in settings if name in each]
         if all(each == values[0] for each in values):
-            merged[name] = values[0] if isinstance(values[0], int | float) else printable(values[0])
+            merged[name] = values[0]
         else:
-            merged[name] = f"{hparams.brief(min(values))}\N{EN DASH}{hparams.brief(max(values))}"
+            merged[name] = f"{hparams.brief(min(values), 2)}..{hparams.brief(max(values), 2)}"
     return merged
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import pairwise, starmap
 from pathlib import Path
 from typing import Any, Self
 
@@ -75,9 +75,14 @@ class Sweep:
 
 
 def short_names(sweeps: Sequence[Sweep]) -> dict[Sweep, str]:
-    """For narrow titles: "tradeoff" for `TradeoffRanking-v0`, as long as that tells the settings apart."""
-    env_id = re.compile(r"^([^,]+?)(Ranking)?-v\d+(?=,|$)")
-    names = [env_id.sub(lambda found: found[1].lower(), each.setting.name) for each in sweeps]
+    """For narrow titles: "tradeoff, cascade, delay=5", as long as that tells the settings apart."""
+
+    def short(option: str, value: Any) -> str:
+        if option == "env":
+            return re.sub(r"(Ranking)?-v\d+$", "", str(value)).lower()
+        return value if isinstance(value, str) else f"{option}={value}"
+
+    names = [", ".join(starmap(short, each.setting.varied.items())) for each in sweeps]
     return dict(zip(sweeps, names if len(set(names)) == len(names) else (e.setting.name for e in sweeps), strict=True))
 
 
