@@ -29,6 +29,15 @@ def folder(tmp_path):
 
 
 @pytest.fixture
+def no_figures(monkeypatch):
+    """They take most of a small sweep's time."""
+    from mocrb.runner.report import figures
+
+    for name in (each for each in vars(figures) if each.startswith("plot_")):
+        monkeypatch.setattr(figures, name, lambda *_: None)
+
+
+@pytest.fixture
 def clock(monkeypatch):
     """Rankers take the time from its `now`, which stands still unless the test moves it."""
     clock = SimpleNamespace(now=1_800_000_000.0, time=lambda: clock.now)

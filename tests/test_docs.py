@@ -64,7 +64,7 @@ PROMISES = {"README.md": the_agent_has_learned, "live.md": the_ranker_was_saved_
 
 
 @pytest.mark.parametrize(("page", "code"), BLOCKS, ids=[page.name for page, _ in BLOCKS])
-def test_the_docs_code_runs(page, code, caplog):
+def test_the_docs_code_runs(page, code, caplog, no_figures):
     exec(code, names := {})
     assert not [each.message for each in caplog.records if each.name == "mocrb" and each.levelname == "WARNING"]
     if page.name in PROMISES and code == next(first for each, first in BLOCKS if each == page):
@@ -103,7 +103,7 @@ def test_the_docs_commands_use_flags_that_exist(command, capsys):
         ("own_world", 0.6),
     ],
 )
-def test_an_example_prints_its_score(script, least, capsys):
+def test_an_example_prints_its_score(script, least, capsys, no_figures):
     runpy.run_path(str(ROOT / f"examples/{script}.py"), run_name="__main__")
     assert float(capsys.readouterr().out.rpartition("on simulated data:")[2]) > least
 
@@ -145,7 +145,8 @@ def test_links_lead_somewhere(page):
 def test_a_wheel_works_beside_folders_called_envs_and_agents(tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "build", "runs", "*.egg-info", "__pycache__"))
-    subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", site, source], check=True)
+    flags = ["-q", "--no-deps", "--no-compile", "--no-build-isolation", "--target", site]
+    subprocess.run([sys.executable, "-m", "pip", "install", *flags, source], check=True)
     assert {path.name.partition("-")[0] for path in site.iterdir()} == {"bin", "mocrb"}
     for name in ("envs", "agents"):
         (tmp_path / name).mkdir()
@@ -155,7 +156,8 @@ def test_a_wheel_works_beside_folders_called_envs_and_agents(tmp_path):
         env = os.environ | {"PYTHONPATH": str(site)}
         return subprocess.run(command, env=env, check=True, stdout=subprocess.PIPE, text=True).stdout
 
-    code = "import gymnasium, sys; gymnasium.make('mocrb:TripAdvisorRanking-v0'); print(sys.modules['mocrb'].__file__)"
+    code = "import gymnasium, sys; gymnasium.make('mocrb:TripAdvisorRanking-v0', embeddings=False)"
+    code += "; print(sys.modules['mocrb'].__file__)"
     assert output(sys.executable, "-c", code).startswith(str(site))
-    assert "SIMULATED" in output(site / "bin/mocrb-train", "--agent", "random", "--trials", "10")
+    assert "SIMULATED" in output(site / "bin/mocrb-train", "--agent", "random", "--trials", "10", "--no-embeddings")
     assert "--tune" in output(site / "bin/mocrb-evaluate", "--help")

@@ -1,6 +1,7 @@
 """Vector environments, wrappers, stable-baselines3 and MO-Gymnasium."""
 
 import itertools
+import multiprocessing
 
 import gymnasium as gym
 import numpy as np
@@ -80,7 +81,9 @@ def test_the_native_vector_takes_a_time_limit_and_knows_its_seeds():
 
 @pytest.mark.parametrize("env_id", [LINEAR_ID, TRADEOFF_ID])
 def test_async_equals_native(env_id):
-    forked = gym.make_vec(env_id, 3, "async", {"context": "spawn"}, **options_for(env_id))
+    # Workers get their environments as pickles, as with "spawn", but the libraries are imported only once.
+    multiprocessing.set_forkserver_preload(["mocrb.envs", "mocrb.ratings", "numba", "pandas"])
+    forked = gym.make_vec(env_id, 3, "async", {"context": "forkserver"}, **options_for(env_id))
     assert data_equivalence(rollout(forked), rollout(gym.make_vec(env_id, 3, **options_for(env_id))), exact=True)
 
 

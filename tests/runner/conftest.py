@@ -1,15 +1,16 @@
+from unittest.mock import Mock
+
 import pytest
 from helpers import SMALL, as_frame
 
 from mocrb.runner import own_code
-from mocrb.runner.report import figures
+from mocrb.runner.sweep import sweep_folder
 
 
 @pytest.fixture
-def no_figures(monkeypatch):
-    """They take most of a small sweep's time."""
-    for name in ("plot_curves", "plot_ranks", "plot_clusters", "plot_trend", "plot_trade_offs"):
-        monkeypatch.setattr(figures, name, lambda *_: None)
+def no_logs(monkeypatch):
+    """Without figures, each run's own TensorBoard log takes most of what is left."""
+    monkeypatch.setattr(sweep_folder, "TensorBoardLog", Mock())
 
 
 @pytest.fixture

@@ -69,7 +69,7 @@ def test_the_report_draws_how_people_differ(grid):
     assert "Results/slate_size=4 P@1" in curves(grid / "tensorboard/collaborative")
 
 
-def test_a_run_resumes_exactly_and_its_agent_is_scored_in_sample(file, tmp_path):
+def test_a_run_resumes_exactly_and_its_agent_is_scored_in_sample(file, tmp_path, no_figures):
     flags = ["--env", CHOICE_ID, "--data", str(file), "--chosen-column", "took", "--agent", "collaborative", "--out"]
     assert train.main([*flags, str(tmp_path / "whole")]) == 0
     with interrupted_after(77):
@@ -83,7 +83,7 @@ def test_a_run_resumes_exactly_and_its_agent_is_scored_in_sample(file, tmp_path)
     )
 
 
-def test_tuning_aims_at_p_at_1_on_another_panel(tmp_path):
+def test_tuning_aims_at_p_at_1_on_another_panel(tmp_path, no_figures):
     panel, other = simulate_panel(10, 5), simulate_panel(10, 5, 3, seed=1)
     options = {"env": CHOICE_ID, "seeds": 1, "tune": 1, "jobs": 1, "progress": False, "data": panel}
     with pytest.raises(InputError, match="the panel that is reported"):

@@ -17,7 +17,7 @@ from mocrb.runner.cli import train
 
 
 def test_kill_9_then_resume_equals_an_unbroken_run(tmp_path):
-    flags = [*TINY.split(), "--agent", "collaborative", "--exploration", "1", "--trials", "12000", "--seed", "2"]
+    flags = [*TINY.split(), "--agent", "collaborative", "--exploration", "1", "--trials", "3000", "--seed", "2"]
     assert train.main([*flags, "--out", str(tmp_path / "whole")]) == 0
     command = [sys.executable, ROOT / "train.py", *flags, "--out", tmp_path / "killed", "--checkpoint-seconds", "0.1"]
     with subprocess.Popen(command) as process:

@@ -16,7 +16,7 @@ def names(**options):
     return [each.name for each in plan("random", options, progress=False)[1]]
 
 
-def test_a_grid_is_every_combination_and_each_is_the_run_that_it_would_be_alone(tmp_path, no_figures):
+def test_a_grid_is_every_combination_and_each_is_the_run_that_it_would_be_alone(tmp_path, no_figures, no_logs):
     assert go(f"{FLAGS} --slate-size 2 4 --click-model independent cascade --delay 0 5", tmp_path) == 0
     results = pd.read_csv(tmp_path / "results.csv").set_index(["slate_size", "click_model", "delay", "agent", "seed"])
     assert len(results) == 8 * 4 * 2 and results.index.is_unique and (results["n_users"] == 8).all()
@@ -28,7 +28,7 @@ def test_a_grid_is_every_combination_and_each_is_the_run_that_it_would_be_alone(
     assert report.count("\n## ") == 1 + 8 and "| mean rank by |" in report and "| CTR, by delay | 0 | 5 |" in report
 
 
-def test_a_sweep_grows_into_a_grid_and_never_loses_or_mixes_a_setting(tmp_path, no_figures, capsys):
+def test_a_sweep_grows_into_a_grid_and_never_loses_or_mixes_a_setting(tmp_path, no_figures, no_logs, capsys):
     out, grid = tmp_path / "out", f"{FLAGS} --tune 2 --slate-size 2 4 --monotone false true"
     assert go(f"{FLAGS} --tune 2", out) == go(f"{FLAGS} --tune 2 --slate-size 4 2", out) == 0
     finished = {path: path.stat().st_mtime_ns for path in out.rglob("record.npz")}

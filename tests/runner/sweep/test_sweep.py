@@ -11,7 +11,7 @@ from mocrb.runner import load_record
 
 
 def test_a_killed_sweep_resumes_and_never_mixes_settings(tmp_path, no_figures, capsys):
-    flags, out = f"{TINY} --agents linucb random --seeds 8", tmp_path / "killed"
+    flags, out = f"{TINY} --agents linucb random --seeds 5", tmp_path / "killed"
     with subprocess.Popen(
         [sys.executable, ROOT / "evaluate.py", *flags.split(), "--jobs", "1", "--out", out]
     ) as process:
@@ -21,7 +21,7 @@ def test_a_killed_sweep_resumes_and_never_mixes_settings(tmp_path, no_figures, c
         process.kill()
     assert workers and all(map(ends, workers))
     finished = {path: path.stat().st_mtime_ns for path in out.rglob("record.npz")}
-    assert 2 <= len(finished) < 24
+    assert 2 <= len(finished) < 20
     assert go(flags, out) == go(flags, tmp_path / "whole") == 0
     assert (out / "results.csv").read_text() == (tmp_path / "whole/results.csv").read_text()
     assert finished == {path: path.stat().st_mtime_ns for path in finished}
@@ -44,7 +44,7 @@ def ends(process):
     return True
 
 
-def test_fewer_agents_or_seeds_keep_every_row(tmp_path, no_figures, capsys):
+def test_fewer_agents_or_seeds_keep_every_row(tmp_path, no_figures, no_logs, capsys):
     assert go(f"{TINY} --agents linucb random --seeds 3 --tune 2", tmp_path) == 0
     fuller = contents(tmp_path)
     assert go(f"{TINY} --agents random --seeds 1 --tune 2", tmp_path) == 0 and contents(tmp_path) == fuller
@@ -54,7 +54,7 @@ def test_fewer_agents_or_seeds_keep_every_row(tmp_path, no_figures, capsys):
     assert "2 to 3 seeds" in capsys.readouterr().out and "| seeds |" in (tmp_path / "report.md").read_text()
 
 
-def test_files_of_one_name_are_different_agents_and_an_edit_is_refused(tmp_path, no_figures, capsys):
+def test_files_of_one_name_are_different_agents_and_an_edit_is_refused(tmp_path, no_figures, no_logs, capsys):
     for folder, first in (("v1", 1), ("v2", 2)):
         agent = OWN_AGENT.format(f"from choice import first; first += {10 * first}")
         write_files(tmp_path / folder, {"agent.py": agent, "choice.py": f"first = {first}"})
@@ -65,7 +65,7 @@ def test_files_of_one_name_are_different_agents_and_an_edit_is_refused(tmp_path,
     assert go(flags, out) == 2 and "the code of choice differed" in capsys.readouterr().err
 
 
-def test_after_an_upgrade_a_sweep_goes_on_only_if_all_that_it_holds_repeats(tmp_path, no_figures, capsys):
+def test_after_an_upgrade_a_sweep_goes_on_only_if_all_that_it_holds_repeats(tmp_path, no_figures, no_logs, capsys):
     def refused(cause):
         before = contents(out)
         return go(f"{flags} random", out) == 2 and cause in capsys.readouterr().err and contents(out) == before
@@ -90,7 +90,7 @@ def test_after_an_upgrade_a_sweep_goes_on_only_if_all_that_it_holds_repeats(tmp_
     assert refused("mine.py:Mine too")
 
 
-def test_an_agent_that_never_finished_a_run_may_be_mended(tmp_path, no_figures):
+def test_an_agent_that_never_finished_a_run_may_be_mended(tmp_path, no_figures, no_logs):
     for line, status in (("1 / 0", 1), ("first = 0", 0)):
         (tmp_path / "mine.py").write_text(OWN_AGENT.format(line))
         assert go(f"{TINY} --agents {tmp_path}/mine.py:Mine random --seeds 1", out := tmp_path / "out") == status

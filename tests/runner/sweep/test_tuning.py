@@ -26,7 +26,7 @@ Mine.Settings = Settings
 """
 
 
-def test_tuning_gives_each_agent_the_budget_on_other_seeds(tmp_path, no_figures):
+def test_tuning_gives_each_agent_the_budget_on_other_seeds(tmp_path, no_figures, no_logs):
     flags = f"{TINY} --agents mou-ucb,gamma=0.1 ranked-epsilon-greedy random --seeds 2 --tune 5"
     assert go(flags, tmp_path) == 0
     results, files = agents_results(tmp_path), sorted((tmp_path / "tuning").iterdir())
@@ -45,7 +45,7 @@ def test_tuning_gives_each_agent_the_budget_on_other_seeds(tmp_path, no_figures)
     assert go(flags, tmp_path) == 0 and files[0].read_text() == whole
 
 
-def test_whole_numbers_are_tuned_and_lists_do_not_block_resuming(tmp_path, no_figures):
+def test_whole_numbers_are_tuned_and_lists_do_not_block_resuming(tmp_path, no_figures, no_logs):
     (tmp_path / "mine.py").write_text(
         OWN_AGENT.format("first = self.settings.first + sum(self.settings.skips)") + TUNABLE
     )
@@ -74,7 +74,7 @@ def test_a_default_outside_the_range_is_tried_first_and_leaves_the_range_log_uni
     assert stats.kstest(tried[1:], stats.loguniform(0.01, 3).cdf).pvalue > 0.01
 
 
-def test_the_report_says_who_was_tuned(tmp_path, no_figures):
+def test_the_report_says_who_was_tuned(tmp_path, no_figures, no_logs):
     fails = "first = 0; assert self.rng.bit_generator.seed_seq.entropy < 10"  # on the tuning seeds alone
     mine = own_agent(tmp_path, "option(1, search=(0.01, 3))", fails)
     flags, out = f"{TINY} --seeds 1 --tune 2 --agents", tmp_path / "out"
@@ -88,7 +88,7 @@ def test_the_report_says_who_was_tuned(tmp_path, no_figures):
     ) in report
 
 
-def test_a_saved_agent_is_not_said_to_be_tuned_or_tunable(tmp_path, no_figures):
+def test_a_saved_agent_is_not_said_to_be_tuned_or_tunable(tmp_path, no_figures, no_logs):
     assert train.main(f"{TINY} --agent linucb --out {tmp_path}/run".split()) == 0
     assert go(f"--checkpoint {tmp_path}/run --seeds 1", tmp_path / "out") == 0
     report = (tmp_path / "out/report.md").read_text()

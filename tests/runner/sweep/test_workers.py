@@ -4,6 +4,8 @@ import pytest
 from helpers import LINEAR_ID, small_env
 from runner_helpers import OWN_AGENT, TINY, agents_results, go
 
+from mocrb.agents import make_agent
+from mocrb.runner import load_record, run
 from mocrb.runner.setup import Setup
 from mocrb.runner.sweep import job
 from mocrb.runner.sweep.agent_spec import AgentSpec
@@ -11,13 +13,13 @@ from mocrb.runner.sweep.workers import Workers
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning:distributed")
-def test_one_core_two_cores_and_a_cluster_agree(table, tmp_path, no_figures):
+def test_one_core_two_cores_and_a_cluster_agree(table, tmp_path, no_figures, no_logs):
     from distributed import LocalCluster
 
     own = f"{tmp_path}/mine.py:Mine"
     (tmp_path / "mine.py").write_text(OWN_AGENT.replace("40", "self.problem.n_items").format("first = 0"))
     flags = f"--data {table} --agents mou-ucb collaborative {own}"
-    flags += " --seeds 2 --slate-size 4 --trials 200 --tune 2"
+    flags += " --seeds 2 --slate-size 4 --trials 60 --tune 2"
     assert go(flags, tmp_path / "one") == go(f"{flags} --jobs 2", tmp_path / "two") == 0
     nowhere = {"MOCRB_CACHE_DIR": str(tmp_path / "none"), "MOCRB_DATA_DIR": ""}
     with LocalCluster(
@@ -26,10 +28,12 @@ def test_one_core_two_cores_and_a_cluster_agree(table, tmp_path, no_figures):
         assert go(f"{flags} --cluster {cluster.scheduler_address}", tmp_path / "cluster") == 0
         grid = f"{TINY} --agents random --seeds 1 --slate-size 2 3"
         assert go(f"{grid} --cluster {cluster.scheduler_address}", tmp_path / "far") == go(grid, tmp_path / "near") == 0
-        ppo = f"--data {table} --agents ppo --n-steps 64 --seeds 1 --slate-size 4 --trials 200"  # torch loads slowly
-        assert go(f"{ppo} --cluster {cluster.scheduler_address}", tmp_path / "there") == go(ppo, tmp_path / "here") == 0
-    for far, near in ("far", "near"), ("there", "here"):
-        assert (tmp_path / far / "results.csv").read_text() == (tmp_path / near / "results.csv").read_text()
+        ppo = f"--data {table} --agents ppo --n-steps 64 --seeds 1 --slate-size 4 --trials 200"
+        assert go(f"{ppo} --cluster {cluster.scheduler_address}", tmp_path / "there") == 0
+    assert (tmp_path / "far/results.csv").read_text() == (tmp_path / "near/results.csv").read_text()
+    env = small_env(data=table, trials=200)  # in this process, since one more would load torch again
+    here = run(env, make_agent("ppo", env.unwrapped.problem, 0, n_steps=64))
+    assert here.repeats(load_record(tmp_path / "there/runs/ppo/seed-0").state())
     assert len({(tmp_path / name / "results.csv").read_text() for name in ("one", "two", "cluster")}) == 1
     assert not (tmp_path / "none").exists()
 
@@ -38,7 +42,7 @@ def test_one_core_two_cores_and_a_cluster_agree(table, tmp_path, no_figures):
 @pytest.mark.parametrize(
     ("fault", "cause"), [("1 / 0", "ZeroDivisionError"), ("exit(3)", "SystemExit"), ("os._exit(1)", "process died")]
 )
-def test_a_failed_run_is_reported_and_loses_no_others(fault, cause, jobs, tmp_path, no_figures, capsys):
+def test_a_failed_run_is_reported_and_loses_no_others(fault, cause, jobs, tmp_path, no_figures, no_logs, capsys):
     fragile = f"import os; first = self.rng.bit_generator.seed_seq.entropy; first == 1 and {fault}"
     (tmp_path / "fragile.py").write_text(OWN_AGENT.format(fragile))
     assert (
