@@ -57,12 +57,12 @@ def _write(pen: ImageDraw.ImageDraw, y: int, text: str, room: float, bold: bool 
     kept = min(len(text), WIDTH // 4) // 2
     while kept > 1 and font.getlength(shown) > room - 12:
         shown, kept = f"{text[:kept]}…{text[-kept:]}", kept - 1
-    pen.text((3, y), shown, _INK, font)
+    pen.text((3, y - 1), shown, _INK, font)
 
 
 def _write_right(pen: ImageDraw.ImageDraw, y: int, text: str, colour: str) -> float:
     """Returns its width."""
-    pen.text((WIDTH - 3, y), text, colour, font := _font("DejaVu Sans", False), anchor="ra")
+    pen.text((WIDTH - 3, y - 1), text, colour, font := _font("DejaVu Sans", False), anchor="ra")
     return font.getlength(text)
 
 
