@@ -39,7 +39,7 @@ def spelled_out(metric: str) -> str:
 
 def tagged(cumulative: Mapping[str, float], window: Mapping[str, float]) -> dict[str, float]:
     """The known values under their tags."""
-    tags = {}
+    tags: dict[str, float] = {}
     for group, values in (("cumulative", cumulative), ("window", window)):
         tags |= {tag: each for name, each in values.items() if (tag := _tag(group, name)) and not math.isnan(each)}
     return tags
