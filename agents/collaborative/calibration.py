@@ -5,27 +5,31 @@ softmax over each user's shortlist, in which each hidden like counts 1 / sqrt(th
 gives the weights' covariance, so feedback can move them only as far as it outweighs the table.
 """
 
+import itertools
+import math
+from collections.abc import Iterator
+
 import numpy as np
 
 from mocrb.agents.collaborative.cases import Case, FoldModel, has_content
-from mocrb.agents.collaborative.folds import random_folds, windows_of
+from mocrb.agents.collaborative.folds import USERS, cutoffs, random_folds, windows_of
 from mocrb.agents.collaborative.model import CollaborativeModel
 
 ENOUGH_CASES, MOST_RATINGS = 5_000, 500_000  # when to stop making folds
+LEAST_USERS = 500  # per window
 PRECISION_PER_RATING = 0.5  # of an item's residual
 TOP_INTEREST = 0.05  # a guess at p for the median item of a top ten, which the first feedback corrects
 _CHUNK = 256  # cases at a time
 
 
 def calibrate(model: CollaborativeModel) -> None:
-    problem, logistic, rng = model.problem, model.logistic, np.random.default_rng(0)
+    logistic, rng = model.logistic, np.random.default_rng(0)
     # An item's ratings have shown what clicks would otherwise have to.
     logistic.precisions = PRECISION_PER_RATING * model.aspects.means.totals.counts
-    folds = windows_of(problem, rng) if "dated" in model.uses else random_folds(problem, rng, has_content(model))
     cases: list[Case] = []
-    for n, fold in enumerate(folds, 1):
-        cases += FoldModel(model, fold, rng).cases()
-        if len(cases) >= ENOUGH_CASES or n * len(problem.history) >= MOST_RATINGS:
+    for fold_model in _fold_models(model, rng):
+        cases += fold_model.cases()
+        if len(cases) >= ENOUGH_CASES:
             break
     if not cases:
         return
@@ -36,10 +40,24 @@ def calibrate(model: CollaborativeModel) -> None:
     logistic.mean = weights.ravel()
 
 
+def _fold_models(model: CollaborativeModel, rng: np.random.Generator) -> Iterator[FoldModel]:
+    """Many rough windows teach more than a few exact ones, so the windows share the effort of one."""
+    problem, n_folds = model.problem, math.ceil(MOST_RATINGS / max(len(model.problem.history), 1))
+    if "dated" in model.uses:
+        effort = 1 / max(min(n_folds, len(cutoffs(problem.history))), 1)
+        folds = windows_of(problem, rng, max(round(effort * USERS), LEAST_USERS))
+    else:
+        effort, folds = 1.0, random_folds(problem, rng, has_content(model))
+    return (FoldModel(model, fold, rng, effort) for fold in itertools.islice(folds, n_folds))
+
+
 def _intercepts(cases: list[Case], weights: np.ndarray) -> np.ndarray:
     """A softmax says nothing of them, so a regression on the gates brings every kind of user to `TOP_INTEREST`."""
     gates = np.array([each.gates for each in cases])
-    levels = [np.median(np.sort(each.features[each.is_open] @ (each.gates @ weights))[-10:]) for each in cases]
+    logits = [
+        np.where(each.is_open, each.features @ own, np.nan) for each, own in zip(cases, gates @ weights, strict=True)
+    ]
+    levels = -np.nanmedian(np.sort(-np.array(logits))[:, :10], axis=1)
     penalty = np.diag(np.arange(len(weights)) > 0)  # on the offsets, of which a table may say nothing
     return np.linalg.solve(gates.T @ gates + penalty, gates.T @ (np.log(TOP_INTEREST) - levels))
 
@@ -69,7 +87,7 @@ def _derivatives(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Of the log-likelihood of n cases: the gradient, and the negative Hessian."""
     totals = hits.sum(axis=1, keepdims=True)
-    logits = np.where(is_open, (features @ (gates @ weights)[..., None])[..., 0], -np.inf)
+    logits = np.where(is_open, (features @ (gates @ weights).astype(features.dtype)[..., None])[..., 0], -np.inf)
     shares = np.exp(logits - logits.max(axis=1, keepdims=True))
     shares /= shares.sum(axis=1, keepdims=True)
     centred = features - shares[:, None] @ features

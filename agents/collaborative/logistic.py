@@ -25,7 +25,7 @@ import numpy as np
 from mocrb.agents.collaborative.click_model import LEAST_PROBABILITY, ClickModel, click_if_examined, unexamined
 from mocrb.agents.collaborative.features.block import Feature
 from mocrb.agents.collaborative.query import ANONYMOUS, Impressions, Query
-from mocrb.agents.estimators.algebra import dot, logistic32, newton_step, quadratic_form, weighted_rows
+from mocrb.agents.estimators.algebra import dot, logistic32, newton_step, quadratic_form
 from mocrb.agents.state.declared import Declared, Saved
 from mocrb.kernel import kernel, vector_kernel
 from mocrb.storage import Arrays
@@ -97,28 +97,29 @@ class LogisticModel(Declared):
         return _GATES[min(n_items, REGULAR), : None if self.has_offsets else 1]
 
     def shared_weights(self, n_items: int) -> np.ndarray:
-        """(F,) the mean of w + s'd. Never write to it."""
-        return self.gates(n_items) @ self.mean.reshape(_GATES.shape[1], -1) if self.has_offsets else self.mean
+        """(F,) the mean of w + s'd."""
+        return self.weights(ANONYMOUS, n_items)
 
     def weights(self, user: int, n_items: int = REGULAR) -> np.ndarray:
         """(F,) the mean of w + s'd + w_user."""
-        weights = self.shared_weights(n_items).copy()
-        if user in self.users:
-            weights[self.personal] += self.users[user].mean
-        return weights
+        own = self.users.get(user, self._prior.user).mean
+        return _gated(self.mean, self.gates(n_items), self.personal, own)
 
     def interests(self, query: Query, x: np.ndarray) -> np.ndarray:
         """(n,) p from (F, n) features, without the user's own weights, which would come to excuse a crawler."""
         logits = self.shared_weights(len(query.profile)) @ x + self.residuals[query.items]
         return (1 + np.tanh(logits / 2)) / 2
 
-    def optimistic(self, query: Query, x: np.ndarray, noise: Noise, prior: Prior, alpha: float) -> np.ndarray:
-        """(n,) p at `alpha` standard deviations above the mean logit, from the (F, n) features of ascending items."""
+    def optimistic(
+        self, query: Query, weights: np.ndarray, logits: np.ndarray, noise: Noise, prior: Prior, alpha: float
+    ) -> None:
+        """Turn the (n,) `weights` @ x of ascending items into p at `alpha` standard deviations above the mean logit."""
         own, residuals, precisions = self.users.get(query.visitor.user, prior.user), self.residuals, self.precisions
         if len(items := query.items) < len(residuals):
             residuals, precisions = residuals.take(items), precisions.take(items)
-        mean = self.shared_weights(len(query.profile))
-        return _optimistic(mean, self.personal, own, residuals, precisions, prior.item_variance, x, noise, alpha)
+        _optimistic(
+            weights, self.personal, own.covariance, residuals, precisions, prior.item_variance, logits, noise, alpha
+        )
 
     def learn(self, query: Query, x: np.ndarray, shown: Impressions, clicks: ClickModel, prior: Prior) -> np.ndarray:
         """From (F, n) features. Returns (n,) p as it was just before each impression was learned from."""
@@ -188,25 +189,33 @@ def _by_name(saved: Saved, name: str, places: list[int], prior: np.ndarray, *fir
     return result
 
 
+@kernel
+def _gated(mean: np.ndarray, gates: np.ndarray, personal: np.ndarray, own: np.ndarray) -> np.ndarray:
+    weights = np.zeros(len(mean) // len(gates))
+    for n, gate in enumerate(gates):
+        for place in range(len(weights)):
+            weights[place] += gate * mean[n * len(weights) + place]
+    for i, place in enumerate(personal):
+        weights[place] += own[i]
+    return weights
+
+
 @vector_kernel
 def _optimistic(
-    mean: np.ndarray,
+    weights: np.ndarray,
     personal: np.ndarray,
-    user: UserPosterior,
+    user_covariance: np.ndarray,
     residuals: np.ndarray,
     precisions: np.ndarray,
     item_variance: float,
-    features: np.ndarray,
+    logits: np.ndarray,
     noise: Noise,
     alpha: float,
-) -> np.ndarray:
-    weights, logits, of_noise = mean.astype(np.float32), np.empty(len(residuals), np.float32), 0.0
-    for i, place in enumerate(personal):
-        weights[place] = mean[place] + user.mean[i]
-    weighted_rows(features, weights, logits)
+) -> None:
+    of_noise = 0.0
     for row, i in enumerate(noise.places):
         for column, j in enumerate(noise.places):
-            second_moment = weights[personal[i]] * weights[personal[j]] + user.covariance[i, j]
+            second_moment = weights[personal[i]] * weights[personal[j]] + user_covariance[i, j]
             of_noise += second_moment * noise.matrix[row, column]
     scale, prior, one = np.float32(noise.scale * of_noise), np.float32(item_variance), np.float32(1)
     for j in range(len(logits)):
@@ -214,7 +223,6 @@ def _optimistic(
         logits[j] += np.float32(residuals[j]) + np.float32(alpha) * math.sqrt(max(variance, np.float32(0)))
     for j in range(len(logits)):
         logits[j] = logistic32(min(logits[j], np.float32(MAX_LOGIT)))
-    return logits
 
 
 @kernel

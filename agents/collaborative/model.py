@@ -40,6 +40,7 @@ from mocrb.agents.collaborative.logistic import LogisticModel, Noise, Prior
 from mocrb.agents.collaborative.profile_weights import ProfileWeights, with_session
 from mocrb.agents.collaborative.query import ANONYMOUS, NO_WEIGHTS, Impressions, Query, Visitor
 from mocrb.agents.collaborative.trust import Trust
+from mocrb.agents.estimators.algebra import add_weighted_rows
 from mocrb.agents.state.declared import Declared, state_of
 from mocrb.storage import Arrays, nest
 
@@ -154,13 +155,27 @@ class CollaborativeModel(Declared):
             block.fill(query, features[rows])
         return features
 
+    def logits(self, query: Query, weights: np.ndarray) -> np.ndarray:
+        """(n,) `weights @ features(query)`, in float32."""
+        logits = np.zeros(len(query.items), np.float32)
+        if not (query.is_whole and "extended" in self.uses):
+            add_weighted_rows(self.features(query), weights, logits)
+            return logits
+        if self._needs_fit:
+            self.fit()
+        for block, rows in self._rows.items():  # an extended model's features of all items would overflow the cache
+            block.add_logits(query, weights[rows], logits)
+        return logits
+
     def scores(self, visitor: Visitor, items: np.ndarray) -> np.ndarray:
         """(n,) optimistic probabilities of a click on the distinct, ascending items, if they are examined."""
-        features = self.features(query := self.query(visitor, items))
+        query = self.query(visitor, items)
+        weights = self.logistic.weights(visitor.user, len(query.profile)).astype(np.float32)
+        scores = self.logits(query, weights)
         # Showing an item resolves the noise in its rewards only as often as it reveals them.
         revealed = self.click_model.n_revealed / (self.click_model.n_shown + 1)
         noise = Noise(self._reward_places, self.aspects.means.noise, self.aspects.variances(query), revealed)
-        scores = self.logistic.optimistic(query, features, noise, self._prior(visitor), self.exploration)
+        self.logistic.optimistic(query, weights, scores, noise, self._prior(visitor), self.exploration)
         if self.without != "memory":
             self.click_model.revise(query, scores)
         return scores

@@ -10,18 +10,19 @@ import numpy as np
 
 from mocrb.agents.collaborative.interactions import Interactions
 from mocrb.agents.collaborative.known_ratings import KnownRatings
+from mocrb.agents.collaborative.largest import largest_in_groups
 from mocrb.agents.collaborative.query import NO_WEIGHTS, RECENCY, STARS
-from mocrb.groups import places_in_groups
 
 PSEUDO_RATINGS, LEAST_DEVIATION = 3, 0.1
 FADING, DATED = 0.7, 10  # only that many of the latest items have a recency
+RECENCIES = np.append(FADING ** np.arange(DATED), 0)  # by the number of later items
 
 
 class ProfileWeights:
     def __init__(self, ratings: KnownRatings, interactions: Interactions) -> None:
         self.ratings, self.interactions, history = ratings, interactions, ratings.problem.history
         self.mean, self.deviation = scale_of(history.overall)
-        self._of_history = self.weigh(history.users, history.overall, history.times)[ratings.rows]
+        self._of_history = self.weigh(*(each[ratings.rows] for each in (history.users, history.overall, history.times)))
         self.cached: dict[int, np.ndarray] = {}  # of users with later ratings or clicks, until they have more
 
     def of(self, user: int, profile: np.ndarray) -> np.ndarray:
@@ -37,12 +38,10 @@ class ProfileWeights:
         return self.cached[user]
 
     def weigh(self, users: np.ndarray, overall: np.ndarray, times: np.ndarray) -> np.ndarray:
-        """(n, 2) of any users' items. `overall` is NaN for a click, and `times` for what has no date."""
-        weights, dated = np.zeros((len(users), 2), np.float32), np.flatnonzero(~np.isnan(times))
+        """(n, 2) of the items of ascending users. `overall` is NaN for a click, and `times` for what has no date."""
+        weights, starts = np.empty((len(users), 2), np.float32), np.flatnonzero(np.diff(users, prepend=-1, append=-1))
         weights[:, STARS] = centred(users, overall, self.mean, self.deviation)
-        dated = dated[np.lexsort((-times[dated], users[dated]))]
-        n_later = places_in_groups(users[dated])
-        weights[dated, RECENCY] = FADING**n_later * (n_later < DATED)
+        weights[:, RECENCY] = RECENCIES[largest_in_groups(times, starts, DATED)]
         return weights
 
 

@@ -50,6 +50,7 @@ class Query:
     past: tuple[np.ndarray, int]  # what the user was shown, as `ClickModel.exposures` has it
     impressions: Impressions | None = None  # of `items`, if the features are to be learned from
     rewards: np.ndarray = None  # type: ignore[assignment]  # (I, n), which `Aspects` sets for the blocks after it
+    attribute_weights: np.ndarray = None  # type: ignore[assignment]  # which `Attributes` leaves for `Content` to add
 
     def columns(self, table: np.ndarray) -> np.ndarray:
         """(..., n) from a table with a column for each of the A items."""

@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from mocrb.kernel import kernel
+
 RANK = 24
 ROUNDS = 10  # of four multiplications each
 
 
-def singular_vectors(graph: Any) -> np.ndarray:
+def singular_vectors(graph: Any, rounds: int = ROUNDS) -> np.ndarray:
     """(items, RANK) of the normalised graph, without the first, which is popularity.
 
     A fixed number of subspace iterations keeps the time linear in the edges. Lanczos slows down on the flat
@@ -30,12 +32,31 @@ def singular_vectors(graph: Any) -> np.ndarray:
     item_scale = 1 / np.sqrt(item_degrees + 3)
     matrix = (graph * item_scale / np.sqrt(user_degrees + 5)[:, None]).tocsr().astype(np.float32)
     basis = np.random.default_rng(0).normal(size=(graph.shape[1], kept + 7)).astype(np.float32)
+    starts, columns = matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32)
     with threadpool_limits(1):  # the same sums on any number of cores
-        for _ in range(ROUNDS):
+        for _ in range(rounds):
             for _ in range(4):
-                basis = matrix.T @ (matrix @ basis)
-            basis = np.linalg.qr(basis)[0]
+                basis = _times_gram(starts, columns, matrix.data, basis)
+            basis = np.ascontiguousarray(np.linalg.qr(basis)[0])
         image = matrix @ basis
         rotation = np.linalg.eigh(image.T @ image)[1][:, ::-1]
         vectors[:, : kept - 1] = basis @ rotation[:, 1:kept] * item_scale[:, None]
     return vectors
+
+
+@kernel
+def _times_gram(starts: np.ndarray, columns: np.ndarray, values: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """X' (X basis) for a CSR matrix X, a row at a time, while that row's part of the basis is in the cache."""
+    result, image = np.zeros(basis.shape, np.float32), np.empty(basis.shape[1], np.float32)
+    for row in range(len(starts) - 1):
+        for r in range(len(image)):
+            image[r] = 0
+        for edge in range(starts[row], starts[row + 1]):
+            value, column = values[edge], columns[edge]
+            for r in range(len(image)):
+                image[r] += value * basis[column, r]
+        for edge in range(starts[row], starts[row + 1]):
+            value, column = values[edge], columns[edge]
+            for r in range(len(image)):
+                result[column, r] += value * image[r]
+    return result

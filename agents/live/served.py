@@ -21,7 +21,6 @@ from mocrb.agents.live.catalogue import COLD_START_QUOTA, Catalogue
 from mocrb.agents.live.newcomers import understood, with_item_facts, with_newcomers, with_user_ids
 from mocrb.agents.live.page import CLICKED, JOURNAL_PAGE, REVIEWED, SHOWN, Heard, Ranking, with_review
 from mocrb.agents.live.table_form import TableForm
-from mocrb.choosing import count_marked
 from mocrb.kernel import kernel
 
 
@@ -262,7 +261,7 @@ class Served(ABC):
         if request.exclude is not None:
             rated = np.append(rated, request.exclude)
         items = all_items if request.candidates is None else request.candidates
-        available, count = _available(self.catalogue.offered, items, rated)
+        count = int(np.count_nonzero(available := _available(self.catalogue.offered, items, rated)))
         return user, items, available, request if request.k <= count else request._replace(k=count)
 
     def _session(self, ids: Sequence[str]) -> tuple[int, ...]:
@@ -302,12 +301,12 @@ def _require_new(taken: Iterable[str], what: str) -> None:
 
 
 @kernel
-def _available(offered: np.ndarray, items: np.ndarray, rated: np.ndarray) -> tuple[np.ndarray, int]:
-    """Which of the ascending `items` are offered and not rated, and how many."""
+def _available(offered: np.ndarray, items: np.ndarray, rated: np.ndarray) -> np.ndarray:
+    """Which of the ascending `items` are offered and not rated."""
     whole = len(items) == len(offered)
     available = offered.copy() if whole else offered[items]
     for item in rated:
         place = item if whole else np.searchsorted(items, item)
         if place < len(items) and items[place] == item:
             available[place] = False
-    return available, count_marked(available.view(np.int8))
+    return available

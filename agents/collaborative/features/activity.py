@@ -24,4 +24,10 @@ class Activity(Block):
         self.mean = float(np.log1p(counts).mean())
 
     def fill(self, query: Query, out: np.ndarray) -> None:
-        out.fill(math.log1p(query.n_ratings) - self.mean)
+        out.fill(self._value(query))
+
+    def add_logits(self, query: Query, weights: np.ndarray, logits: np.ndarray) -> None:
+        logits += weights.item() * self._value(query)
+
+    def _value(self, query: Query) -> float:
+        return math.log1p(query.n_ratings) - self.mean

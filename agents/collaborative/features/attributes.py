@@ -21,6 +21,10 @@ class Attributes(Block):
     def fill(self, query: Query, out: np.ndarray) -> None:
         out[:] = query.columns(self.table)
 
+    def add_logits(self, query: Query, weights: np.ndarray, logits: np.ndarray) -> None:
+        """`Content` adds these with its own, so that the table is read once."""
+        query.attribute_weights = weights
+
 
 def attribute_table(problem: Problem) -> np.ndarray:
     """(attributes, A) float32."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from mocrb import History, Problem
 from mocrb.agents.collaborative.query import Impressions, Query, Visitor
+from mocrb.agents.estimators.algebra import add_weighted_rows
 from mocrb.agents.state.declared import Declared, Saved
 from mocrb.storage import Arrays, nest, unnest
 
@@ -37,9 +38,10 @@ class Block(Declared, ABC):
     needs: ClassVar[str] = ""  # a setting without which it is left out. It replaces an earlier block of its name
     features: Sequence[Feature]  # a block that has none for its problem is left out too
     fitted: ClassVar[dict[str, tuple[Any, tuple[int, ...]]]] = {}
+    effort = 1.0  # below 1, `fit` may be that much rougher
 
     def __init_subclass__(cls) -> None:
-        cls.part = cls.part or cls.name
+        cls.part = cls.part or getattr(cls, "name", "")
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.is_fitted = problem, False
@@ -47,6 +49,11 @@ class Block(Declared, ABC):
     @abstractmethod
     def fill(self, query: Query, out: np.ndarray) -> None:
         """Write the features of the n items to `out`, which is (features, n) float32, and change nothing."""
+
+    def add_logits(self, query: Query, weights: np.ndarray, logits: np.ndarray) -> None:
+        """logits += weights @ features, in float32. A block may know a way to that sum without writing the features."""
+        self.fill(query, features := np.empty((len(weights), len(logits)), np.float32))
+        add_weighted_rows(features, weights, logits)
 
     def fit(self, graph: Any) -> None:
         """Before the first `fill`, and after each refit. `graph` is a CSR matrix of ones, all users x all items."""
@@ -89,3 +96,32 @@ class Block(Declared, ABC):
             n_new = self.problem.n_all_items - len(state[name])
             state = state | {name: np.insert(state[name], [self.problem.n_items - n_new] * n_new, 0, axis=0)}
         return super().pad(state)
+
+
+class SparseBlock(Block):
+    """Features that are 0 for most items."""
+
+    @abstractmethod
+    def add(self, query: Query, feature: int, weight: float, out: np.ndarray) -> None:
+        """out += weight times that feature of the n items."""
+
+    def fill(self, query: Query, out: np.ndarray) -> None:
+        out.fill(0)
+        for feature in range(len(self.features)):
+            self.add(query, feature, 1.0, out[feature])
+
+    def add_logits(self, query: Query, weights: np.ndarray, logits: np.ndarray) -> None:
+        for feature, weight in enumerate(weights.tolist()):
+            self.add(query, feature, weight, logits)
+
+
+class ItemTable(Block):
+    """Features that are the same for every visitor."""
+
+    table: np.ndarray  # (features, A) float32
+
+    def fill(self, query: Query, out: np.ndarray) -> None:
+        out[:] = query.columns(self.table)
+
+    def add_logits(self, query: Query, weights: np.ndarray, logits: np.ndarray) -> None:
+        add_weighted_rows(query.columns(self.table), weights, logits)

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from mocrb.agents.collaborative.features.block import Block, Feature
+from mocrb.agents.collaborative.features.block import Feature, SparseBlock
 from mocrb.agents.collaborative.profile_weights import centred, scale_of
 from mocrb.agents.collaborative.query import NO_WEIGHTS, STARS, Query
 from mocrb.agents.estimators.ease import fit_ease
@@ -24,17 +24,18 @@ from mocrb.kernel import vector_kernel
 from mocrb.storage import Arrays
 
 LEAST_DEGREE = 12  # with fewer users, the regression is only a count of paths
+LEAST_ITEMS = 512  # in the place of H, however rough the fit
 PENALTY = 200.0
 
 
-class Ease(Block):
+class Ease(SparseBlock):
     name, part = "ease", "regression"
     features = (Feature("ease", 0.5, 0.4),)
-    most_items = 2_048  # H
+    most_items, is_signed = 2_048, False  # H
 
     def fit(self, graph: Any) -> None:
         degrees, activity = abs(graph.sign()).sum(axis=0)[: self.problem.n_items], np.diff(graph.indptr) + 1
-        head = np.argsort(-degrees, kind="stable")[: self.most_items]
+        head = np.argsort(-degrees, kind="stable")[: max(round(self.effort * self.most_items), LEAST_ITEMS)]
         self.head = np.sort(head[degrees[head] >= LEAST_DEGREE])
         graph = graph[:, self.head] * ((activity / activity.mean()) ** -0.25)[:, None].astype(np.float32)
         scales = (PENALTY + (graph * graph).sum(axis=0)) ** -0.5
@@ -46,8 +47,9 @@ class Ease(Block):
         self.slots = np.full(self.problem.n_all_items, len(self.head), np.int32)  # in `head`, or one past its end
         self.slots[self.head] = np.arange(len(self.head))
 
-    def fill(self, query: Query, out: np.ndarray) -> None:
-        _predict(self.weights, self.head, self.slots, query.profile, NO_WEIGHTS, query.items, query.is_whole, out[0])
+    def add(self, query: Query, feature: int, weight: float, out: np.ndarray) -> None:
+        stars = query.weights if self.is_signed else NO_WEIGHTS
+        _predict(self.weights, self.head, self.slots, query.profile, stars, query.items, query.is_whole, weight, out)
 
     def dump(self) -> Arrays:
         return super().dump() | ({"fitted.head": self.head, "fitted.weights": self.weights} if self.is_fitted else {})
@@ -63,7 +65,7 @@ class Ease(Block):
 class SignedEase(Ease):
     name, part, needs = "signed_ease", "signed-regression", "extended"
     features = (Feature("signed ease", 0.1, 0.3),)
-    most_items = 1_024
+    most_items, is_signed = 1_024, True
 
     def fit(self, graph: Any) -> None:
         from scipy.sparse import csr_array
@@ -71,9 +73,6 @@ class SignedEase(Ease):
         history = self.problem.history
         stars = centred(history.users, history.overall, *scale_of(history.overall)).astype(np.float32)
         super().fit(csr_array((stars, (history.users, history.items)), graph.shape))
-
-    def fill(self, query: Query, out: np.ndarray) -> None:
-        _predict(self.weights, self.head, self.slots, query.profile, query.weights, query.items, query.is_whole, out[0])
 
 
 @vector_kernel
@@ -85,6 +84,7 @@ def _predict(
     stars: np.ndarray,
     items: np.ndarray,
     is_whole: bool,
+    factor: float,
     out: np.ndarray,
 ) -> None:
     n_head, rows, n_rows = len(weights), np.empty(len(profile), np.int64), 0
@@ -110,7 +110,7 @@ def _predict(
     for slot in range(n_head):
         standard = scale * sums[slot]
         sums[slot] = standard / math.sqrt(np.float32(1) + abs(standard))
-    for j in range(len(items)):
-        out[j] = np.float32(0) if is_whole else sums[slots[items[j]]]
+    for j in range(0 if is_whole else len(items)):
+        out[j] += np.float32(factor) * sums[slots[items[j]]]
     for slot in range(n_head if is_whole else 0):
-        out[np.uint64(head[slot])] = sums[slot]
+        out[np.uint64(head[slot])] += np.float32(factor) * sums[slot]

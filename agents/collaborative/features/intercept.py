@@ -12,3 +12,6 @@ class Intercept(Block):
 
     def fill(self, query: Query, out: np.ndarray) -> None:
         out.fill(1)
+
+    def add_logits(self, query: Query, weights: np.ndarray, logits: np.ndarray) -> None:
+        logits += weights[0]

@@ -14,7 +14,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mocrb.agents.collaborative.features.block import Block, Feature
+from mocrb.agents.collaborative.features.block import Feature, SparseBlock
+from mocrb.agents.collaborative.largest import largest
 from mocrb.agents.collaborative.query import NO_WEIGHTS, RECENCY, Query
 from mocrb.agents.state.declared import Saved
 from mocrb.kernel import kernel, vector_kernel
@@ -23,7 +24,7 @@ NEIGHBOURS = 48
 FAN_OUT = 128  # the edges that are followed from a node, evenly spaced. This keeps the time linear in the edges
 
 
-class ItemKnn(Block):
+class ItemKnn(SparseBlock):
     name, part = "item_knn", "paths"
     features: Sequence[Feature] = (Feature("neighbour lift", 0.9, 0.7),)
     fitted: ClassVar = {"neighbours": (np.int32, (NEIGHBOURS,)), "lifts": (np.float32, (NEIGHBOURS,))}
@@ -33,8 +34,9 @@ class ItemKnn(Block):
         edges = (each.astype(np.int64) for each in (graph.indptr, graph.indices, by_item.indptr, by_item.indices))
         self.neighbours, self.lifts = _nearest(*edges, self.problem.n_items)  # type: ignore[call-arg]
 
-    def fill(self, query: Query, out: np.ndarray) -> None:
-        _summed_lifts(self.neighbours, self.lifts, query.profile, NO_WEIGHTS, query.items, query.is_whole, out[0])
+    def add(self, query: Query, feature: int, weight: float, out: np.ndarray) -> None:
+        recencies = query.weights if feature else NO_WEIGHTS
+        _summed_lifts(self.neighbours, self.lifts, query.profile, recencies, query.items, query.is_whole, weight, out)
 
     def read(self, saved: Saved) -> dict[str, Any]:
         values = super().read(saved)
@@ -45,10 +47,6 @@ class ItemKnn(Block):
 class RecentItemKnn(ItemKnn):
     needs = "extended"
     features = (*ItemKnn.features, Feature("recent lift", 0.3, 0.5))
-
-    def fill(self, query: Query, out: np.ndarray) -> None:
-        super().fill(query, out)
-        _summed_lifts(self.neighbours, self.lifts, query.profile, query.weights, query.items, query.is_whole, out[1])
 
 
 @vector_kernel
@@ -82,6 +80,7 @@ def _summed_lifts(
     weights: np.ndarray,
     items: np.ndarray,
     is_whole: bool,
+    factor: float,
     out: np.ndarray,
 ) -> None:
     sums, half_way = neighbour_sums(neighbours, lifts, profile, weights, items, is_whole), np.float32(10)
@@ -89,7 +88,7 @@ def _summed_lifts(
         half_way += np.float32(10) * (weights[n, RECENCY] if len(weights) else np.float32(1))
     for j in range(len(items)):
         total = sums[np.uint64(j if is_whole else items[j])]
-        out[j] = total / (total + half_way)
+        out[j] += np.float32(factor) * (total / (total + half_way))
 
 
 @kernel
@@ -100,7 +99,7 @@ def _nearest(
     shape = (len(item_start) - 1, NEIGHBOURS)
     neighbours, lifts = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
     walks, reached = np.zeros(n_items), np.empty(n_items + 1, np.int64)
-    merits, best = np.empty(NEIGHBOURS + 1), np.empty(NEIGHBOURS + 1, np.int64)
+    merits, best = np.empty(n_items), np.empty(NEIGHBOURS, np.int64)
     for source in range(shape[0]):
         first, end, n_reached = item_start[source], item_start[source + 1], 0
         stride = (end - first) // FAN_OUT + 1
@@ -114,15 +113,10 @@ def _nearest(
                     reached[n_reached] = target
                     n_reached += walks[target] == 0
                     walks[target] += probability
-        n_kept = 0
-        for target in reached[:n_reached]:  # an insertion into the best few
-            merit, place = walks[target] ** 2 / (item_start[target + 1] - item_start[target] + 2), n_kept
-            while place and merits[place - 1] < merit:
-                merits[place], best[place] = merits[place - 1], best[place - 1]
-                place -= 1
-            merits[place], best[place], n_kept = merit, target, min(n_kept + 1, NEIGHBOURS)
-        for place in range(n_kept):
-            target = neighbours[source, place] = best[place]
+        for n, target in enumerate(reached[:n_reached]):
+            merits[n] = walks[target] ** 2 / (item_start[target + 1] - item_start[target] + 2)
+        for place in range(largest(merits[:n_reached], best)):
+            target = neighbours[source, place] = reached[best[place]]
             lifts[source, place] = walks[target] * len(user_items) / (item_start[target + 1] - item_start[target] + 2)
         for target in reached[:n_reached]:
             walks[target] = 0

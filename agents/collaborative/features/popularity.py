@@ -4,11 +4,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mocrb.agents.collaborative.features.block import Block, Feature
-from mocrb.agents.collaborative.query import Query
+from mocrb.agents.collaborative.features.block import Feature, ItemTable
 
 
-class Popularity(Block):
+class Popularity(ItemTable):
     name = "popularity"
     features = (Feature("popularity", 0.5, 0.3), Feature("popularity squared", 0.05, 0.1))
     fitted: ClassVar = {"degrees": (np.float32, ())}
@@ -26,6 +25,3 @@ class Popularity(Block):
             counts = np.log(np.exp(earlier) + np.expm1(counts))
         centred = counts - counts.sum() / max(np.count_nonzero(counts), 1)
         self.table = np.array([centred, centred**2], np.float32)
-
-    def fill(self, query: Query, out: np.ndarray) -> None:
-        out[:] = query.columns(self.table)

@@ -16,3 +16,7 @@ class StatedPreferences(Block):
             out.fill(0)
         else:
             weighted_rows(query.rewards, query.visitor.preferences, out[0])
+
+    def add_logits(self, query: Query, weights: np.ndarray, logits: np.ndarray) -> None:
+        if query.visitor.preferences is not None:
+            super().add_logits(query, weights, logits)

@@ -17,13 +17,15 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mocrb.agents.collaborative.features.block import Block, Feature
-from mocrb.agents.collaborative.query import NO_WEIGHTS, Query
-from mocrb.agents.estimators.svd import RANK, singular_vectors
+from mocrb.agents.collaborative.query import Query
+from mocrb.agents.estimators.svd import RANK, ROUNDS, singular_vectors
 from mocrb.kernel import vector_kernel
 
 SPANS = (3.0, 16.0)
 DECAYS = np.exp(-np.arange(RANK) / np.array(SPANS)[:, None]).astype(np.float32)
-BROAD_AND_FINE, FINE_TWICE = np.array([0, 1]), np.array([1, 1])
+FINE = 1  # among the spans
+LEAST_ROUNDS = 2  # of the subspace iteration, however rough the fit
+TILE = 1_024  # items, whose vectors stay in the cache from one pair of features to the next
 
 
 class Svd(Block):
@@ -32,7 +34,8 @@ class Svd(Block):
     fitted: ClassVar = {"vectors": (np.float32, (RANK,)), "scales": (np.float32, (len(SPANS),))}
 
     def fit(self, graph: Any) -> None:
-        self.vectors, scored = singular_vectors(graph), graph[: self.problem.n_users]
+        rounds = max(round(self.effort * ROUNDS), LEAST_ROUNDS)
+        self.vectors, scored = singular_vectors(graph, rounds), graph[: self.problem.n_users]
         self.scales = np.column_stack([self._scales(decay, scored) for decay in DECAYS]).astype(np.float32)
 
     def prepare(self) -> None:
@@ -41,11 +44,10 @@ class Svd(Block):
         )
 
     def fill(self, query: Query, out: np.ndarray) -> None:
-        self._fill_two(query, NO_WEIGHTS, BROAD_AND_FINE, out)
-
-    def _fill_two(self, query: Query, weights: np.ndarray, spans: np.ndarray, out: np.ndarray) -> None:
+        if not len(query.profile):
+            return out.fill(0)
         _similarities(
-            self.vectors, self.scales, query.profile, weights, spans,
+            self.vectors, self.scales, query.profile, query.weights,
             self.vector_table, self.scale_table, query.items, query.is_whole, out,
         )  # fmt: skip
 
@@ -62,10 +64,6 @@ class WeightedSvd(Svd):
     needs = "extended"
     features = (*Svd.features, Feature("signed similarity", 0.1, 0.1), Feature("recent similarity", 0.1, 0.2))
 
-    def fill(self, query: Query, out: np.ndarray) -> None:
-        super().fill(query, out[:2])
-        self._fill_two(query, query.weights, FINE_TWICE, out[2:])
-
 
 @vector_kernel
 def _similarities(
@@ -73,42 +71,54 @@ def _similarities(
     scales: np.ndarray,
     profile: np.ndarray,
     weights: np.ndarray,
-    spans: np.ndarray,
     table: np.ndarray,
     scale_table: np.ndarray,
     items: np.ndarray,
     is_whole: bool,
     out: np.ndarray,
 ) -> None:
-    """Two rows, each with its span and any column of `weights`. The tables are `vectors` and `scales` transposed."""
+    """The broad and the fine one, and with four rows the fine one by each column of `weights`.
+
+    The tables are `vectors` and `scales` transposed.
+    """
     if not is_whole:
-        table, scale_table = np.empty((RANK, len(items)), np.float32), np.empty(out.shape, np.float32)
+        table, scale_table = np.empty((RANK, len(items)), np.float32), np.empty((2, len(items)), np.float32)
         for j, item in enumerate(items):
             scale_table[0, j], scale_table[1, j] = scales[item, 0], scales[item, 1]
             for r in range(RANK):
                 table[r, j] = vectors[item, r]
-    user = np.zeros(DECAYS.shape, np.float32)
-    for row, span in enumerate(spans):
-        size = 1.0
+    user = np.zeros((len(out), RANK), np.float32)
+    for row in range(len(out)):
+        span, size, own = min(row, FINE), 1.0, user[row]
         for n, item in enumerate(profile):
-            weight = weights[n, row] if len(weights) else np.float32(1)
-            scale, size = weight * scales[item, span], size + abs(float(weight))
-            for r in range(vectors.shape[1]):
-                user[row, r] += scale * vectors[item, r]
+            if weight := weights[n, row - 2] if row >= 2 else np.float32(1):
+                scale, size = weight * scales[item, span], size + abs(float(weight))
+                for r in range(vectors.shape[1]):
+                    own[r] += scale * vectors[item, r]
         for r in range(RANK):
-            user[row, r] *= DECAYS[span, r] / math.sqrt(size)
-    first, second = out[0], out[1]
-    for j in range(len(items)):
+            own[r] *= DECAYS[span, r] / math.sqrt(size)
+    for start in range(0, len(items), TILE):
+        tile = slice(start, start + TILE)
+        for row in range(0, len(out), 2):
+            _two_products(user[row], user[row + 1], table, start, out[row, tile], out[row + 1, tile])
+        for row in range(len(out)):
+            products, item_scales = out[row, tile], scale_table[min(row, FINE), tile]
+            for j in range(len(products)):  # a few huge products must not decide the weight of the rest
+                similarity = products[j] * item_scales[j]
+                products[j] = similarity / (np.float32(1) + np.float32(0.1) * abs(similarity))
+
+
+@vector_kernel
+def _two_products(
+    b: np.ndarray, f: np.ndarray, table: np.ndarray, start: int, first: np.ndarray, second: np.ndarray
+) -> None:
+    """first = b @ table and second = f @ table, from the column `start` on."""
+    for j in range(len(first)):
         first[j] = second[j] = 0
-    for r in range(0, RANK, 4):  # both rows and four vectors to a pass, since reading them is what takes the time
-        b0, b1, b2, b3 = user[0, r], user[0, r + 1], user[0, r + 2], user[0, r + 3]
-        f0, f1, f2, f3 = user[1, r], user[1, r + 1], user[1, r + 2], user[1, r + 3]
-        row0, row1, row2, row3 = table[r], table[r + 1], table[r + 2], table[r + 3]
+    for r in range(0, RANK, 4):  # both products and four vectors to a pass, since reading them is what takes the time
+        b0, b1, b2, b3, f0, f1, f2, f3 = b[r], b[r + 1], b[r + 2], b[r + 3], f[r], f[r + 1], f[r + 2], f[r + 3]
+        row0, row1, row2, row3 = table[r, start:], table[r + 1, start:], table[r + 2, start:], table[r + 3, start:]
         for j in range(len(first)):
             x0, x1, x2, x3 = row0[j], row1[j], row2[j], row3[j]
             first[j] += b0 * x0 + b1 * x1 + b2 * x2 + b3 * x3
             second[j] += f0 * x0 + f1 * x1 + f2 * x2 + f3 * x3
-    for row, span in enumerate(spans):
-        for j in range(len(items)):  # a few huge products must not decide the weight of the rest
-            similarity = out[row, j] * scale_table[span, j]
-            out[row, j] = similarity / (np.float32(1) + np.float32(0.1) * abs(similarity))

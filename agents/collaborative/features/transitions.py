@@ -13,19 +13,19 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mocrb.agents.collaborative.features.block import Block, Feature
+from mocrb.agents.collaborative.features.block import Feature, SparseBlock
 from mocrb.agents.collaborative.features.item_knn import NEIGHBOURS, neighbour_sums
 from mocrb.agents.collaborative.known_ratings import undated_first
+from mocrb.agents.collaborative.largest import largest_in_groups
 from mocrb.agents.collaborative.query import RECENCY, Query
 from mocrb.agents.state.declared import Saved
-from mocrb.groups import places_in_groups
 from mocrb.kernel import kernel
 
 STEPS, PER_STEP, HALF_LIFE = 3, 0.7, 0.25
 MOST_RATINGS = 2_000_000  # the latest, which bounds the time of a fit
 
 
-class Transitions(Block):
+class Transitions(SparseBlock):
     name, needs = "transitions", "dated"
     features = (Feature("transition lift", 0.3, 0.4),)
     fitted: ClassVar = {
@@ -39,17 +39,16 @@ class Transitions(Block):
         counts, size = self._all_counts(), self.problem.n_all_items
         self.totals = counts.sum(axis=1).astype(np.float32)
         self.shares = (counts.sum(axis=0) / (counts.sum() or 1)).astype(np.float32)
-        order = np.lexsort((-counts.data, counts.row))
-        sources = counts.row[order]
-        places = places_in_groups(sources)
-        kept, cells = order[places < NEIGHBOURS], (sources[places < NEIGHBOURS], places[places < NEIGHBOURS])
+        ranks = largest_in_groups(counts.data, counts.indptr.astype(np.int64), NEIGHBOURS)
+        kept = ranks < NEIGHBOURS
+        cells = np.repeat(np.arange(size), np.diff(counts.indptr))[kept], ranks[kept]
         self.successors, self.counts = np.zeros((size, NEIGHBOURS), np.int32), np.zeros((size, NEIGHBOURS), np.float32)
-        self.successors[cells], self.counts[cells] = counts.col[kept], counts.data[kept]
+        self.successors[cells], self.counts[cells] = counts.indices[kept], counts.data[kept]
 
-    def fill(self, query: Query, out: np.ndarray) -> None:
+    def add(self, query: Query, feature: int, weight: float, out: np.ndarray) -> None:
         _lifts(
             self.successors, self.counts, self.totals, self.shares,
-            query.profile, query.weights, query.items, query.is_whole, out[0],
+            query.profile, query.weights, query.items, query.is_whole, weight, out,
         )  # fmt: skip
 
     def read(self, saved: Saved) -> dict[str, Any]:
@@ -58,7 +57,7 @@ class Transitions(Block):
         return values
 
     def _all_counts(self) -> Any:
-        """A COO matrix, from all items to the scored ones. Ratings of one date are in no order, and make no step."""
+        """A CSR matrix, from all items to the scored ones. Ratings of one date are in no order, and make no step."""
         from scipy.sparse import coo_array
 
         history, times, size = self.problem.history, undated_first(self.problem.history), self.problem.n_all_items
@@ -70,7 +69,7 @@ class Transitions(Block):
             is_step = (users[:-step] == users[step:]) & (times[:-step] < times[step:])
             to = step + np.flatnonzero(is_step & (items[step:] < self.problem.n_items))
             counts += coo_array((PER_STEP**step * fading[to], (items[to - step], items[to])), (size, size))
-        return counts.tocoo()
+        return counts.tocsr()
 
 
 @kernel
@@ -83,11 +82,15 @@ def _lifts(
     weights: np.ndarray,
     items: np.ndarray,
     is_whole: bool,
+    factor: float,
     out: np.ndarray,
 ) -> None:
     sums, total = neighbour_sums(successors, counts, profile, weights, items, is_whole), 0.0
     for n, own in enumerate(profile):
         total += weights[n, RECENCY] * totals[own]
-    for j in range(len(items)):
-        item = np.uint64(j if is_whole else items[j])
-        out[j] = math.log((sums[item] + 1) / (total * shares[item] + 1)) if sums[item] else 0
+    for n in range(len(profile) if is_whole else 1):  # among all items, it visits only the successors
+        for j in range(len(items) if not is_whole else NEIGHBOURS if weights[n, RECENCY] else 0):
+            item = successors[profile[n], j] if is_whole else items[j]
+            if sums[item]:
+                out[item if is_whole else j] += factor * math.log((sums[item] + 1) / (total * shares[item] + 1))
+                sums[item] = 0 if is_whole else sums[item]

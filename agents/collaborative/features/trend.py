@@ -13,9 +13,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mocrb import History, Problem
-from mocrb.agents.collaborative.features.block import Block, Feature
+from mocrb.agents.collaborative.features.block import Feature, ItemTable
 from mocrb.agents.collaborative.known_ratings import undated_first
-from mocrb.agents.collaborative.query import Impressions, Query, Visitor
+from mocrb.agents.collaborative.query import Impressions, Visitor
 
 HALF_LIVES = np.array([0.0025, 0.01, 0.04, 0.16])
 PSEUDO_LIKES, PSEUDO_AGE = 0.5, 0.01
@@ -23,7 +23,7 @@ CLICK = 0.5  # in likes
 TICK = HALF_LIVES[0] / 8  # every item ages at once, whenever this many ratings have come
 
 
-class Trend(Block):
+class Trend(ItemTable):
     name, needs = "trend", "dated"
     features = (
         *(Feature(f"likes, half-life {each:.2%}", 0.25, 0.4) for each in HALF_LIVES),
@@ -48,9 +48,6 @@ class Trend(Block):
         self.table = np.empty((len(self.features), self.problem.n_items), np.float32)
         self._refresh(slice(self.problem.n_items))
 
-    def fill(self, query: Query, out: np.ndarray) -> None:
-        out[:] = query.columns(self.table)
-
     def learn(self, visitor: Visitor, impressions: Impressions) -> None:
         self.clicks[impressions.items] += CLICK * impressions.surprises[:, None]
         self._refresh(impressions.items)
@@ -69,8 +66,8 @@ class Trend(Block):
 
     def _count(self, ratings: History, sign: float) -> None:
         """Ratings of one date share the middle of its ages. Those after the history's last are as new as can be."""
-        times = undated_first(ratings)
-        earlier = (self.times.searchsorted(times, "left") + self.times.searchsorted(times, "right")) / 2
+        times, places = np.unique(undated_first(ratings), return_inverse=True)  # a search in order stays in the cache
+        earlier = (self.times.searchsorted(times, "left") + self.times.searchsorted(times, "right"))[places] / 2
         ages = (len(self.times) - earlier) / self.size
         for likes, half_life in zip(self.likes.T, HALF_LIVES, strict=True):
             np.add.at(likes, ratings.items, sign * ratings.liked * np.exp2(-ages / half_life))
