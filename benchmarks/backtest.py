@@ -41,10 +41,10 @@ class Result(NamedTuple):
     tuned: bool = False
 
 
-def load(path: str) -> Ratings:
+def load(path: str | Path, **options: Any) -> Ratings:
     if ".dat" in Path(path).suffixes:  # MovieTweetings: no header, and 0 is a rating
-        return load_ratings(path, separator="::", column_names=["user", "item", "rating", "timestamp"], scale=(0, 10))
-    return load_ratings(path)
+        options |= {"separator": "::", "column_names": ["user", "item", "rating", "timestamp"], "scale": (0, 10)}
+    return load_ratings(path, **options)
 
 
 def ranker_result(backtest: Backtest) -> Result:

@@ -1,4 +1,4 @@
-"""`Ranker`: its speed beside its peers', its memory at scale, and the slider's trade-off.
+"""`Ranker`: its speed with candidates and a journal, its memory at scale, and the slider's trade-off.
 
 BeerAdvocate is read from `MOCRB_DATA_DIR/tables`, and TripAdvisor as `load_ratings` finds it.
 """
@@ -74,28 +74,8 @@ def race(
 
 def speed() -> None:
     beer = load_ratings(Path(os.environ["MOCRB_DATA_DIR"], "tables/beeradvocate.parquet"))
-    rows = itertools.chain(_against_als(beer), _with_candidates(), _journalled(beer), _fitting(beer))
+    rows = itertools.chain(_with_candidates(), _journalled(beer), _fitting(beer))
     table("Ranker", ["ours; the other", "ms", "the other's ms", "ratio of times"], rows)
-
-
-def _against_als(beer: Ratings) -> Iterator[list[Any]]:
-    from implicit.als import AlternatingLeastSquares
-    from scipy.sparse import csr_matrix
-
-    matrix, ranker = csr_matrix(HeldOut(beer, np.zeros(len(beer), bool), beer.users[:0]).matrix), Ranker.fit(beer)
-    als = AlternatingLeastSquares(factors=64, iterations=2, num_threads=1, random_state=0)
-    als.fit(matrix, show_progress=False)
-    users = np.random.default_rng(0).permutation(len(beer.user_ids))[:1000]
-    ids = [beer.user_ids[user] for user in users]
-    rows = [matrix[user] for user in users]  # slicing is SciPy's work, and a server could keep the rows
-    yield race(
-        "`rank` on BeerAdvocate; `implicit`'s ALS with 64 factors",
-        lambda: [ranker.rank(user) for user in ids],
-        lambda: [als.recommend(user, row) for user, row in zip(users, rows, strict=True)],
-        per=len(users),
-    )
-    batch = partial(als.recommend, users, matrix[users])
-    yield race("`rank_many`, per user; ALS's batch", partial(ranker.rank_many, ids), batch, per=len(users))
 
 
 def _with_candidates() -> Iterator[list[Any]]:
@@ -129,15 +109,8 @@ def _journalled(beer: Ratings) -> Iterator[list[Any]]:
 
 def _fitting(beer: Ratings) -> Iterator[list[Any]]:
     matrix = HeldOut(beer, np.zeros(len(beer), bool), beer.users[:0]).matrix
-    pairs = {
-        "`fit` on BeerAdvocate; dense EASE": (partial(Ranker.fit, beer), partial(fit_ease, matrix, 500)),
-        "`fit` on 3 million simulated ratings; on a tenth of them": tuple(
-            partial(Ranker.fit, made_up(30_000 * size, 3_000 * size, 300_000 * size)) for size in (10, 1)
-        ),
-    }
-    for what, actions in pairs.items():
-        ours, theirs = (milliseconds(each) for each in actions)
-        yield [what, ours, theirs, f"{ours / theirs:.2f}"]
+    ours, theirs = milliseconds(partial(Ranker.fit, beer)), milliseconds(partial(fit_ease, matrix, 500))
+    yield ["`fit` on BeerAdvocate; dense EASE", ours, theirs, f"{ours / theirs:.2f}"]
 
 
 def scale() -> None:

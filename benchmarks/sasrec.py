@@ -5,6 +5,7 @@ reach it as the weights of its loss, which decay with age. Visitors whom it cann
 """
 
 import hashlib
+import itertools
 import json
 import math
 import subprocess
@@ -63,6 +64,11 @@ class SASRec:
         """Trained from scratch for each window. The visitors are pooled, and the seconds summed."""
         ndcg, seconds = zip(*(self._curve(window, half_life, epochs) for window in backtest.windows), strict=True)
         return Curve(np.hstack(ndcg), np.sum(seconds, axis=0))
+
+    def seconds(self, window: Window, half_life: float, epochs: int) -> float:
+        """Of CPU time in training alone, measured now."""
+        with closing(self._train(window, half_life, _model_for(window))) as training:
+            return next(itertools.islice(training, epochs - 1, None))["seconds"]
 
     def _curve(self, window: Window, half_life: float, epochs: int | None = None) -> Curve:
         """Without `epochs`, it stops early, once the NDCG on the window has stalled."""
