@@ -68,7 +68,7 @@ def make_problem(
 
 def rows_of(ratings: Ratings, split: Split, chosen: np.ndarray) -> History:
     rows = np.flatnonzero(chosen)
-    rows = rows[np.lexsort((split.items[rows], split.users[rows]))]
+    rows = rows[np.argsort(split.users[rows] * len(split.item_order) + split.items[rows])]
     return History(
         users=split.users[rows],
         items=split.items[rows],

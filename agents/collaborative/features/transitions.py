@@ -58,18 +58,19 @@ class Transitions(SparseBlock):
 
     def _all_counts(self) -> Any:
         """A CSR matrix, from all items to the scored ones. Ratings of one date are in no order, and make no step."""
-        from scipy.sparse import coo_array
+        from scipy.sparse import csr_array
 
         history, times, size = self.problem.history, undated_first(self.problem.history), self.problem.n_all_items
         rows = np.argsort(times, kind="stable")[-MOST_RATINGS:]
         by_user = np.argsort(history.users[rows], kind="stable")
         rows, fading = rows[by_user], np.exp2((by_user - len(rows)) / (HALF_LIFE * max(len(history), 1)))
-        users, items, times, counts = history.users[rows], history.items[rows], times[rows], coo_array((size, size))
+        users, items, times, steps = history.users[rows], history.items[rows], times[rows], []
         for step in range(1, STEPS + 1):
             is_step = (users[:-step] == users[step:]) & (times[:-step] < times[step:])
             to = step + np.flatnonzero(is_step & (items[step:] < self.problem.n_items))
-            counts += coo_array((PER_STEP**step * fading[to], (items[to - step], items[to])), (size, size))
-        return counts.tocsr()
+            steps.append((PER_STEP**step * fading[to], items[to - step], items[to]))
+        counts, sources, targets = map(np.concatenate, zip(*steps, strict=True))
+        return csr_array((counts, (sources, targets)), (size, size))
 
 
 @kernel
