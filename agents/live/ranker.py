@@ -1,13 +1,10 @@
 """`Ranker`: ids in, lists out, and feedback back."""
 
-import logging
 import numbers
-import pickle
 import reprlib
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,10 +15,10 @@ from mocrb.agents.collaborative.model import Explanation
 from mocrb.agents.live.arguments import Facts, Rewards, facts_of, feedback_of, id_of, ids_of, is_frame, is_table, listed
 from mocrb.agents.live.experiment import ExperimentResult
 from mocrb.agents.live.fitting import fit_agent
-from mocrb.agents.live.handover import collaborative
-from mocrb.agents.live.journal_store import JournalStore, read_lineup
+from mocrb.agents.live.journal_store import JournalStore
 from mocrb.agents.live.journals import journal_in
 from mocrb.agents.live.lineup import Lineup, Source
+from mocrb.agents.live.loading import load_lineup, source_of
 from mocrb.agents.live.newcomers import attribute_names
 from mocrb.agents.live.offered import columns_of
 from mocrb.agents.live.page import Page, Ranking
@@ -30,7 +27,6 @@ from mocrb.agents.live.served_model import ServedModel
 from mocrb.agents.live.slider import weights_of
 from mocrb.agents.live.store import MemoryStore, serve
 from mocrb.agents.live.table_form import AddedRatings, TableForm
-from mocrb.agents.registry import load_agent, revive
 from mocrb.agents.saving import SavedAgent, write_agent
 from mocrb.limits import MAX_SLATE_SIZE, as_float
 from mocrb.locations import is_url
@@ -73,13 +69,7 @@ class Ranker:
         :param agent_class: the agent's class, if it is your own.
         :raises InputError: if the file is missing, damaged, from a newer release, or of another class.
         """
-        if journal := journal_in(path):
-            return cls._of(MemoryStore(read_lineup(journal)))
-        served = serve(load_agent(path, agent_class))
-        knows_all = "scale" in served.catalogue.form.options or served.agent.problem.is_choice  # `fit` records a scale
-        if Path(path).is_dir() and not knows_all:
-            _say_how_little(served.agent)
-        return cls._of(MemoryStore(Lineup(served)))
+        return cls._of(MemoryStore(load_lineup(path, agent_class)))
 
     @classmethod
     def open(
@@ -434,34 +424,14 @@ def _length(k: Any) -> int:
 
 
 def _challenger(challenger: Challenger, weights: Any) -> tuple[Source, dict[str, float] | None]:
-    """Another process may be the one to call the source."""
     if isinstance(challenger, Mapping) and weights is None:
         challenger, weights = None, challenger
     weights = None if weights is None else weights_of(weights)
     if isinstance(challenger, Ranker):
         with challenger._reading() as served:
-            agent = collaborative(served, "a challenger").agent
-            return partial(_revived, pickle.dumps(SavedAgent.of(agent))), weights
+            return source_of(served), weights
     if not isinstance(challenger, str | Path | None):
         raise InputError(
             f"a challenger is a Ranker, a saved one or a slider setting, not a {type(challenger).__name__}"
         )
-    return None if challenger is None else partial(_loaded, challenger), weights
-
-
-def _revived(saved: bytes) -> Served:
-    return serve(revive(pickle.loads(saved)))
-
-
-def _loaded(path: str | Path) -> Served:
-    return Ranker.load(path)._store.lineup().current
-
-
-def _say_how_little(agent: Agent) -> None:
-    problem, history = agent.problem, agent.problem.history
-    logging.getLogger("mocrb").warning(
-        f"mocrb: this is a benchmark's agent. It can rank {problem.n_items:,} of its table's "
-        f"{problem.n_items + len(problem.history_item_ids):,} items, and knows {problem.n_users:,} of "
-        f"{problem.n_all_users:,} users and only the {len(history):,} ratings that were not scored. "
-        "To ship a ranker, use Ranker.fit"
-    )
+    return None if challenger is None else source_of(challenger), weights
