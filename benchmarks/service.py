@@ -4,6 +4,8 @@ python -m benchmarks.service stalls|limits|http|growth [--postgresql] [--ratings
 
 The table is BeerAdvocate, from `MOCRB_DATA_DIR/tables`, or with `--ratings` a simulated one. Visitors are simulated.
 Times are by the wall clock. `--postgresql` starts a server on loopback, with its default settings.
+
+`stalls` is slow on a large table: its reader alone sleeps for three times as long as the fit took.
 """
 
 import argparse
