@@ -12,11 +12,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from mocrb.agents.collaborative.cases import Case, FoldModel, has_content
-from mocrb.agents.collaborative.folds import USERS, cutoffs, random_folds, windows_of
+from mocrb.agents.collaborative.folds import cutoffs, random_folds, windows_of
 from mocrb.agents.collaborative.model import CollaborativeModel
 
 ENOUGH_CASES, MOST_RATINGS = 5_000, 500_000  # when to stop making folds
-LEAST_USERS = 500  # per window
 PRECISION_PER_RATING = 0.5  # of an item's residual
 TOP_INTEREST = 0.05  # a guess at p for the median item of a top ten, which the first feedback corrects
 _CHUNK = 256  # cases at a time
@@ -41,11 +40,10 @@ def calibrate(model: CollaborativeModel) -> None:
 
 
 def _fold_models(model: CollaborativeModel, rng: np.random.Generator) -> Iterator[FoldModel]:
-    """Many rough windows teach more than a few exact ones, so the windows share the effort of one."""
+    """Many rough windows teach more than a few exact ones, so the windows share the effort of one fit."""
     problem, n_folds = model.problem, math.ceil(MOST_RATINGS / max(len(model.problem.history), 1))
     if "dated" in model.uses:
-        effort = 1 / max(min(n_folds, len(cutoffs(problem.history))), 1)
-        folds = windows_of(problem, rng, max(round(effort * USERS), LEAST_USERS))
+        effort, folds = 1 / max(min(n_folds, len(cutoffs(problem.history))), 1), windows_of(problem, rng)
     else:
         effort, folds = 1.0, random_folds(problem, rng, has_content(model))
     return (FoldModel(model, fold, rng, effort) for fold in itertools.islice(folds, n_folds))

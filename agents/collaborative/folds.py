@@ -37,13 +37,12 @@ def cutoffs(history: History) -> list[tuple[float, float]]:
     return windows
 
 
-def windows_of(problem: Problem, rng: np.random.Generator, most_users: int = USERS) -> Iterator[Fold]:
+def windows_of(problem: Problem, rng: np.random.Generator) -> Iterator[Fold]:
     """What came next, given all that came before."""
     users, times = problem.history.users, undated_first(problem.history)
     for first, last in cutoffs(problem.history):
         window = (times >= first) & (times <= last) & (users < problem.n_users)
-        asked = rng.permutation(np.unique(users[window]))[:most_users]
-        yield Fold(times < first, window & np.isin(users, asked))
+        yield Fold(times < first, window & np.isin(users, rng.permutation(np.unique(users[window]))[:USERS]))
 
 
 def random_folds(problem: Problem, rng: np.random.Generator, with_cold_items: bool) -> Iterator[Fold]:
