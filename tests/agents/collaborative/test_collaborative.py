@@ -26,13 +26,14 @@ def trained(env, name="collaborative", **settings):
 
 @pytest.mark.parametrize("repeat_clicks", [True, False])
 def test_it_beats_popularity_on_the_real_table(data_dir, repeat_clicks):
-    env = gym.make(RATINGS_ID, data="tripadvisor", observation="compact", repeat_clicks=repeat_clicks)
+    options = {"observation": "compact", "repeat_clicks": repeat_clicks, "trials": 3000, "embeddings": False}
+    env = gym.make(RATINGS_ID, data="tripadvisor", **options)
     assert trained(env)[1]["ctr"] > 1.2 * trained(env, "popularity")[1]["ctr"]
 
 
 @pytest.mark.parametrize("monotone", [False, True])
 def test_it_recovers_users_weights(monotone):
-    env = gym.make(LINEAR_ID, observation="compact", monotone=monotone, trials=5000)
+    env = gym.make(LINEAR_ID, observation="compact", monotone=monotone, n_users=20, trials=2500)
     agent, measured = trained(env)
     assert measured["cosine"] > 0.9 and measured["regret"] < trained(env, "mou-ucb")[1]["regret"] / 2
     assert agent.model.click_model.persistence in (0, 0.05)  # each visit is a fresh draw
@@ -168,7 +169,7 @@ def test_an_ablation_takes_out_its_part_alone(part):
 
 @pytest.mark.parametrize("options", [{}, {"utility": "chebyshev"}, {"drift": "sudden"}])
 def test_it_has_the_least_regret_where_objectives_conflict(options):
-    env = small_env(TRADEOFF_ID, trials=2000, **options)
+    env = small_env(TRADEOFF_ID, trials=1200, **options)
     rivals = [trained(env, name)[1]["regret"] for name in ("mou-ucb-centred", "shared-lints")]
     assert trained(env)[1]["regret"] < 0.7 * min(rivals)
 

@@ -179,7 +179,8 @@ def test_feedback_without_an_id_finds_its_page(location):
     ("location", "candidates"), [("folder", None), ("url", [f"hotel{n}" for n in range(20)])], indirect=["location"]
 )
 def test_propensities_are_the_frequencies(location, candidates):
-    ranker, counts, stated, n = Ranker.open(location, fitted(), exploration=0.6), Counter(), {}, 2500
+    ranker, counts, stated = Ranker.open(location, fitted(), exploration=0.6), Counter(), {}
+    n = 800 if candidates else 2500  # enough to see nearly every item at both ranks
     ranker._store.rng = np.random.default_rng(0)
     ranker.add_items(["new"])
     for page in (ranker.rank("user1", candidates, k=2) for _ in range(n)):

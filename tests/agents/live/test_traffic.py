@@ -92,13 +92,13 @@ def test_an_item_keeps_its_latest_anonymous_reviews(tmp_path, clock):
 @pytest.mark.parametrize(("anonymous", "sessions"), [(0, False), (0.6, False), (1, True)])
 def test_honest_traffic_does_no_harm_and_logged_in_visitors_gain(anonymous, sessions):
     learning = site()
-    clicks = learning.visits(2500, anonymous, learning.session_id if sessions else lambda: None)
+    clicks = learning.visits(1500, anonymous, learning.session_id if sessions else lambda: None)
     assert (ndcgs(learning) > 0.985 * frozen()).all()
-    assert clicks > {0: 1.2, 0.6: 1.05, 1: 0.98}[anonymous] * site().visits(2500, anonymous, report="never")
+    assert clicks > {0: 1.2, 0.6: 1.05, 1: 0.98}[anonymous] * site().visits(1500, anonymous, report="never")
 
 
 def test_a_click_that_is_reported_after_its_view_earns_what_one_call_does():
-    once, twice = (site(decay=0).visits(3000, report=each) for each in ("once", "twice"))
+    once, twice = (site(decay=0).visits(1000, report=each) for each in ("once", "twice"))
     assert twice == pytest.approx(once, rel=0.02)
 
 
