@@ -95,19 +95,20 @@ class ChoiceWorld(World):
         self._chosen = np.append(panel.chosen, UNAVAILABLE)
         self._items = np.empty(0, np.int64) if panel.items is None else panel.items
         self._keys, self._orders = np.empty(0, np.uint64), np.empty((0, len(panel)), np.int32)
+        self._moment = b""
 
         self.n_candidates, self.n_pairs, self.possible_clicks = most, len(panel.chosen), int(panel.chosen.sum())
         self.simulated, self.checksum, self.name = panel.simulated, panel.checksum, panel.title
         self.run_name, self.summary = f"{Path(panel.name).stem.lower()}-choices", panel.summary
 
     def visitors(self, state: EpisodeState) -> np.ndarray:
-        return self.panel.users[self._tasks(state)]
+        return self.panel.users[self._present(state)[0]]
 
     def available(self, state: EpisodeState) -> np.ndarray:
         return (self._rows(state) != ABSENT).view(np.int8)
 
     def contexts(self, state: EpisodeState) -> np.ndarray:
-        return self._rewards[self._rows(state), :, None]
+        return self._rewards.take(self._rows(state), 0)[..., None]
 
     def show(self, state: EpisodeState, slates: np.ndarray, truth: np.ndarray, assessment: np.ndarray) -> np.ndarray:
         return _show(slates, self._rows(state), self._chosen, self._rewards, truth, assessment)
@@ -128,20 +129,33 @@ class ChoiceWorld(World):
             raise InputError("tuning_data is the panel that is reported; name another")
         return world
 
-    def _tasks(self, state: EpisodeState) -> np.ndarray:
-        """(N,) the episodes' present tasks. An episode's order follows from its key, and is kept only to save time."""
-        if len(state.keys) != len(self._keys):
-            self._keys, self._orders = ~state.keys, np.empty((len(state.keys), len(self.panel)), np.int32)
-        return _tasks(state.keys, state.trials, self.panel.users, self._keys, self._orders)
-
     def _rows(self, state: EpisodeState) -> np.ndarray:
-        """(N, A) each item's row of the panel, or ABSENT."""
-        return _rows(state.keys, state.trials, self._tasks(state), self.panel.start, self._items, self.problem.n_items)
+        return self._present(state)[1]
+
+    def _present(self, state: EpisodeState) -> tuple[np.ndarray, np.ndarray]:
+        """The episodes' (N,) tasks, and (N, A) each item's row of the panel, or ABSENT.
+
+        These, and each episode's order of the tasks, follow from its key and trial. They are kept only to save time.
+        """
+        keys, trials, panel = state.keys, state.trials, self.panel
+        if (moment := keys.tobytes() + trials.tobytes()) != self._moment:
+            if len(keys) != len(self._keys):
+                self._keys, self._orders = ~keys, np.empty((len(keys), len(panel)), np.int32)
+            tasks = _tasks(keys, trials, panel.users, self._keys, self._orders)
+            self._found = tasks, _rows(keys, trials, tasks, panel.start, self._items, self.problem.n_items)
+            self._moment = moment
+        return self._found
 
 
+@kernel
 def reciprocal_ranks(clicks: np.ndarray) -> np.ndarray:
     """(N,) 1 over the rank of the first of each list's (N, K) clicks, or 0."""
-    return clicks.any(axis=1) / (1 + clicks.argmax(axis=1))
+    reciprocals = np.zeros(len(clicks))
+    for n in range(len(clicks)):
+        for k in range(clicks.shape[1], 0, -1):
+            if clicks[n, k - 1]:
+                reciprocals[n] = 1 / k
+    return reciprocals
 
 
 @kernel
