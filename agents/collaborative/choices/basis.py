@@ -74,6 +74,20 @@ def design(values: np.ndarray, basis: Basis) -> np.ndarray:
 
 
 @kernel
+def covers(columns: np.ndarray, values: np.ndarray) -> bool:
+    """Whether a basis's `columns` include all that vary within a task."""
+    for column in range(values.shape[1]):
+        varies = is_covered = False
+        for j in range(1, len(values)):
+            varies |= values[j, column] != values[0, column]
+        for each in columns:
+            is_covered |= each == column
+        if varies and not is_covered:
+            return False
+    return True
+
+
+@kernel
 def _deviations(rows: Rows, basis: Basis) -> np.ndarray:
     deviations, n_tasks = np.zeros(len(basis.columns)), len(rows.start) - 1
     for task in range(n_tasks):

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mocrb.agents.state.declared import Declared, Saved
+from mocrb.kernel import kernel
 from mocrb.storage import Arrays
 
 FADING, REMEMBERED = 0.8, 16  # per task, and in tasks
@@ -24,7 +25,7 @@ class Habits(Declared):
         self.latest: dict[int, np.ndarray] = {}  # by user, their chosen items, the latest first
 
     def loyalty(self, user: int, items: np.ndarray) -> np.ndarray:
-        return (items[:, None] == self.latest.get(user, _NO_PAST)) @ _WEIGHTS
+        return _loyalty(items, self.latest.get(user, _NO_PAST))
 
     def popularity(self, items: np.ndarray) -> np.ndarray:
         return np.log((1 + self.choices[items]) / (1 + self.by_chance[items]))
@@ -48,3 +49,12 @@ class Habits(Declared):
     def load(self, values: dict[str, Any]) -> None:
         super().load(values)
         self.latest = values["latest"]
+
+
+@kernel
+def _loyalty(items: np.ndarray, latest: np.ndarray) -> np.ndarray:
+    loyalty = np.zeros(len(items))
+    for age, chosen in enumerate(latest):
+        for j in range(len(items)):
+            loyalty[j] += _WEIGHTS[age] if items[j] == chosen else 0.0
+    return loyalty

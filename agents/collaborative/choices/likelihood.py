@@ -12,37 +12,17 @@ and Minka, 2011).
 import math
 from functools import cache
 from statistics import NormalDist
-from typing import NamedTuple
 
 import numpy as np
 
 from mocrb.agents.collaborative.choices.basis import PRIOR_LOGIT, Basis, design
+from mocrb.agents.collaborative.choices.gaussian import Evidence, Gaussian
 from mocrb.agents.collaborative.choices.offers import MAX_ALTERNATIVES
 from mocrb.agents.estimators.algebra import dot
 from mocrb.agents.estimators.choice_log import CLICKED, LEFT_OUT, Rows
 from mocrb.kernel import kernel, vector_kernel
 
-
-class Gaussian(NamedTuple):
-    """Of D weights; of several users' with one more axis in front."""
-
-    mean: np.ndarray  # (D,)
-    covariance: np.ndarray  # (D, D)
-
-
-class Evidence(NamedTuple):
-    """A user's likelihood; several users' with one more axis in front."""
-
-    shift: np.ndarray  # (D,)
-    precision: np.ndarray  # (D, D)
-
-    @classmethod
-    def none(cls, *shape: int) -> Evidence:
-        return cls(np.zeros(shape), np.zeros((*shape, shape[-1])))
-
-    def posterior(self, prior: Evidence) -> Gaussian:
-        covariance = np.linalg.inv(self.precision + prior.precision)
-        return Gaussian(np.matvec(covariance, self.shift + prior.shift), covariance)
+_TAYLOR = tuple(1 / math.factorial(degree) for degree in range(8, -1, -1))
 
 
 @cache
@@ -140,16 +120,21 @@ def _of_clicks(p: np.ndarray, outcomes: np.ndarray, n_clicks: int, gradient: np.
 def _of_no_click(p: np.ndarray, outcomes: np.ndarray, gradient: np.ndarray, curvature: np.ndarray) -> None:
     """The same, but it overwrites `p`. The exact curvature may be negative, so this is Gauss-Newton's."""
     n, n_draws, likelihood = len(outcomes), p.shape[1], 0.0
+    q, by_miss, by_deviation = np.zeros(n_draws), np.empty(n_draws), np.empty(n_draws)
+    for j in range(n):
+        for s in range(n_draws if outcomes[j] != LEFT_OUT else 0):
+            q[s] += p[j, s]
     for s in range(n_draws):
-        q, outside = 0.0, p[n, s]
-        for j in range(n):
-            q += p[j, s] * (outcomes[j] != LEFT_OUT)
-        miss = min(max(1 - (1 - outside) * q, 1e-9), 1 - 1e-9)
+        miss = min(max(1 - (1 - p[n, s]) * q[s], 1e-9), 1 - 1e-9)
         likelihood += miss / n_draws
-        for j in range(n + 1):
-            slope = (1 - outside) * p[j, s] * (q - (j < n and outcomes[j] != LEFT_OUT))  # of `miss`
-            gradient[j] += slope / miss / n_draws
-            p[j, s] = slope / math.sqrt(miss * (1 - miss))
+        by_miss[s], by_deviation[s] = (1 - p[n, s]) / miss, (1 - p[n, s]) / math.sqrt(miss * (1 - miss))
+    for j in range(n + 1):
+        was_shown, total = 1.0 * (j < n and outcomes[j] != LEFT_OUT), 0.0
+        for s in range(n_draws):
+            slope = p[j, s] * (q[s] - was_shown)  # of `miss`, over 1 - o
+            total += slope * by_miss[s]
+            p[j, s] = slope * by_deviation[s]
+        gradient[j] = total / n_draws
     least = _least_curvature(likelihood)
     for j in range(n + 1):
         for k in range(j + 1):
@@ -191,17 +176,33 @@ def _draws(utilities: np.ndarray, x: np.ndarray, covariance: np.ndarray, points:
 @vector_kernel
 def _to_probabilities(utilities: np.ndarray) -> None:
     """From (n + 1, draws) utilities to p and o, in place."""
-    n = len(utilities) - 1
-    for s in range(utilities.shape[1]):
-        top, total = utilities[0, s], 0.0
-        for j in range(n):
-            top = max(top, utilities[j, s])
-        for j in range(n):
-            utilities[j, s] = math.exp(max(utilities[j, s] - top, -300.0))
-            total += utilities[j, s]
-        for j in range(n):
-            utilities[j, s] /= total
-        utilities[n, s] = 1 / (1 + math.exp(min(-utilities[n, s], 300.0)))
+    n, n_draws = len(utilities) - 1, utilities.shape[1]
+    top, total = np.empty(n_draws), np.empty(n_draws)
+    for s in range(n_draws):
+        top[s], total[s] = utilities[0, s], 0.0
+        odds = _exp(-abs(utilities[n, s]))
+        utilities[n, s] = (odds if utilities[n, s] < 0 else 1.0) / (1 + odds)
+    for j in range(1, n):
+        for s in range(n_draws):
+            top[s] = max(top[s], utilities[j, s])
+    for j in range(n):
+        for s in range(n_draws):
+            utilities[j, s] = _exp(utilities[j, s] - top[s])
+            total[s] += utilities[j, s]
+    for j in range(n):
+        for s in range(n_draws):
+            utilities[j, s] /= total[s]
+
+
+@vector_kernel
+def _exp(x: float) -> float:
+    """exp(max(x, -300)) for x <= 0, as exp(x / 256)^256. Unlike `math.exp`, this arithmetic is vectorised."""
+    y, power = max(x, -300.0) / 256, 0.0
+    for coefficient in _TAYLOR:
+        power = power * y + coefficient
+    for _ in range(8):
+        power *= power
+    return power
 
 
 @vector_kernel

@@ -9,15 +9,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mocrb.agents.collaborative.choices.basis import FIRST_ATTRIBUTE, TRUST, Basis, fit_basis
-from mocrb.agents.collaborative.choices.likelihood import (
-    Evidence,
-    Gaussian,
-    add_all_evidence,
-    add_evidence,
-    normal_points,
-    probabilities,
-)
+from mocrb.agents.collaborative.choices.basis import FIRST_ATTRIBUTE, TRUST, Basis, covers, fit_basis
+from mocrb.agents.collaborative.choices.gaussian import Evidence, Gaussian
+from mocrb.agents.collaborative.choices.likelihood import add_all_evidence, add_evidence, normal_points, probabilities
 from mocrb.agents.collaborative.choices.offers import MAX_ALTERNATIVES
 from mocrb.agents.collaborative.choices.population import Population
 from mocrb.agents.collaborative.query import ANONYMOUS
@@ -61,8 +55,7 @@ class MixedLogit(Declared):
             self.users[user] = after = Evidence(before.shift.copy(), before.precision.copy())
             add_evidence(values, outcomes, self.basis, share, weights, normal_points(LEARNING_POINTS), after)
             weights = self.weights(user) if again else weights
-        has_features = self._columns.issuperset((values != values[0]).any(axis=0).nonzero()[0].tolist())
-        self.tasks_to_refit = self.tasks_to_refit - 1 if has_features else 0
+        self.tasks_to_refit = self.tasks_to_refit - 1 if covers(self.basis.columns, values) else 0
 
     def take_back(self, user: int, values: np.ndarray) -> None:
         """Void the user's latest task without a click that had these attributes, from the next refit on."""
@@ -141,10 +134,11 @@ class MixedLogit(Declared):
     def _adopt(self, basis: Basis, population: Population) -> None:
         self.basis, self.population, self._prior = basis, population, population.prior()
         self._of_newcomer = Gaussian(population.mean, population.covariance + population.uncertainty)
-        self._columns = set(basis.columns.tolist())
 
     def _moved[Parts: (Evidence, Population)](self, old: Parts, basis: Basis, new: Parts) -> Parts:
         """`new`, with the entries of `old` for the features that `basis` keeps. It is where a refit starts."""
+        if basis.keys == self.basis.keys:
+            return old
         places = {key: place for place, key in enumerate(self.basis.keys)}
         here: Any = np.flatnonzero([key in places for key in basis.keys])
         there: Any = np.array([places[key] for key in basis.keys if key in places])

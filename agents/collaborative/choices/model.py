@@ -1,5 +1,6 @@
 """`collaborative`'s choice model, by names and items: it lays a visit's offers out for the mixed logit."""
 
+import math
 from typing import Any, ClassVar
 
 import numpy as np
@@ -21,8 +22,11 @@ from mocrb.agents.collaborative.choices.residuals import OfferResiduals, keys_of
 from mocrb.agents.collaborative.query import ANONYMOUS
 from mocrb.agents.estimators.choice_log import CLICKED, LEFT_OUT, PASSED_OVER
 from mocrb.agents.state.declared import Declared
+from mocrb.kernel import kernel
 from mocrb.limits import MAX_OBJECTIVES
 from mocrb.problem import FEW_ITEMS, ITEM_ATTRIBUTE, item_attributes
+
+NO_COLUMN = -1
 
 
 class ChoiceModel(Declared):
@@ -57,10 +61,8 @@ class ChoiceModel(Declared):
         if not self.columns.keys() >= set(names):
             self.logit.attributes = tuple(dict.fromkeys([*self.columns, *names]))
             self._number_columns()
-        values, outcomes = self._values(user, kept, logits), np.full(len(items), LEFT_OUT, np.int8)
-        places, values[:, TRUST] = items.searchsorted(response.items), trust
-        outcomes[places] = np.where(response.clicks, CLICKED, PASSED_OVER)
-        values[places, POSITION] = -np.log1p(response.ranks)
+        values, places = self._values(user, kept, logits), items.searchsorted(response.items)
+        outcomes = _note(places, response.ranks, response.clicks, trust, values)
         if response.is_late:
             self.logit.take_back(user, values)
         # The miss of a late click has already counted its probability.
@@ -84,7 +86,7 @@ class ChoiceModel(Declared):
         values = self._values(user, offers, logits)
         terms = self._terms(user, values)[place]
         parts = {name: terms.item(column) for name, column in self.columns.items() if name in offers.names}
-        parts |= {"item": terms[list(self._item_columns)].sum().item(), "loyalty": terms.item(LOYALTY)}
+        parts |= {"item": terms[self._item_columns].sum().item(), "loyalty": terms.item(LOYALTY)}
         parts["residual"] = terms.item(RESIDUAL)
         parts["recalibration"], prior = terms.item(PRIOR_LOGIT), values[:, PRIOR_LOGIT]
         if logits is None:  # otherwise the rest of the model explains the prior logit
@@ -105,25 +107,49 @@ class ChoiceModel(Declared):
     def _number_columns(self) -> None:
         self.columns = {name: column for column, name in enumerate(self.logit.attributes, FIRST_ATTRIBUTE)}
         own = (ITEM_ATTRIBUTE + each for each in self.problem.item_ids[:FEW_ITEMS])
-        self._item_columns = {self.columns[name]: item for item, name in enumerate(own) if name in self.columns}
+        self._column_of_item = np.array([self.columns.get(name, NO_COLUMN) for name in own], np.int64)
+        self._item_columns = self._column_of_item[self._column_of_item != NO_COLUMN]
 
     def _values(self, user: int, offers: Offers, logits: np.ndarray | None) -> np.ndarray:
         """(n, columns). An attribute that nothing was learned of is left out."""
-        values = np.zeros((len(offers.items), FIRST_ATTRIBUTE + len(self.columns)))
-        known = [place for place, name in enumerate(offers.names) if name in self.columns]
-        values[:, [self.columns[offers.names[place]] for place in known]] = offers.values[:, known]
+        items, values = offers.items, np.zeros((len(offers.items), FIRST_ATTRIBUTE + len(self.columns)))
+        columns = np.array([self.columns.get(name, NO_COLUMN) for name in offers.names], np.int64)
+        _lay_out(items, offers.values, columns, self._column_of_item[: FEW_ITEMS * self.problem.lasting_items], values)
         if self.problem.lasting_items:
-            values[:, list(self._item_columns)] = offers.items[:, None] == list(self._item_columns.values())
-            values[:, LOYALTY] = self.habits.loyalty(user, offers.items)
-            values[:, PRIOR_LOGIT] = self.habits.popularity(offers.items) if logits is None else logits
-        values[:, RESIDUAL] = self.residuals.of(self._keys(offers.items, values))
+            values[:, LOYALTY] = self.habits.loyalty(user, items)
+            values[:, PRIOR_LOGIT] = self.habits.popularity(items) if logits is None else logits
+        values[:, RESIDUAL] = self.residuals.of(self._keys(items, values))
         return values
 
     def _keys(self, items: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return keys_of(items * self.problem.lasting_items, values[:, FIRST_ATTRIBUTE:].astype(np.float32))
+        return keys_of(items, values, self.problem.lasting_items)
 
     def _terms(self, user: int, values: np.ndarray) -> np.ndarray:
         """(n, columns) what each column adds to the utility, at the user's mean weights."""
         basis = self.logit.basis
         terms = design(values, basis)[:-1] * self.logit.weights(user).mean
         return terms @ (basis.columns[:, None] == np.arange(values.shape[1]))
+
+
+@kernel
+def _lay_out(
+    items: np.ndarray, given: np.ndarray, columns: np.ndarray, column_of_item: np.ndarray, values: np.ndarray
+) -> None:
+    """Copy each attribute of `given` to its column. An item with a column of its own has 1 there, and the others 0."""
+    for i, column in enumerate(columns):
+        for j in range(len(items) if column != NO_COLUMN else 0):
+            values[j, column] = given[j, i]
+    for item, column in enumerate(column_of_item):
+        for j in range(len(items) if column != NO_COLUMN else 0):
+            values[j, column] = items[j] == item
+
+
+@kernel
+def _note(places: np.ndarray, ranks: np.ndarray, clicks: np.ndarray, trust: float, values: np.ndarray) -> np.ndarray:
+    """Write the trust, and the positions of the offers shown, into `values`. Returns the (n,) outcomes."""
+    outcomes = np.empty(len(values), np.int8)
+    for j in range(len(values)):
+        outcomes[j], values[j, TRUST] = LEFT_OUT, trust
+    for k, j in enumerate(places):
+        outcomes[j], values[j, POSITION] = CLICKED if clicks[k] else PASSED_OVER, -math.log1p(ranks[k])
+    return outcomes

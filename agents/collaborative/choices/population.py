@@ -2,9 +2,9 @@
 
 With its covariance S, the prior N(m0, T) of its mean, and a starting covariance S0 that counts as n users:
 
-    P_u = (Id + H_u S)^-1 H_u,    g_u = (Id + H_u S)^-1 h_u
-    mean = (T^-1 + sum of P_u)^-1 (T^-1 m0 + sum of g_u),    r_u = g_u - P_u mean
-    the next S solves  X (n S^-1 + sum of P_u) X = n S0 + S (sum of r_u r_u') S
+    C_u = (S^-1 + H_u)^-1,    P = the sum of (S^-1 - S^-1 C_u S^-1)
+    mean = (T^-1 + P)^-1 (T^-1 m0 + S^-1 (sum of C_u h_u)),    d_u = C_u (h_u + S^-1 mean) - mean
+    the next S solves  X (n S^-1 + P) X = n S0 + sum of d_u d_u'
 
 That is the minorise-maximise step for variance components (Zhou, Hu, Zhou and Lange, 2019). It has the fixed points of
 EM, but does not crawl when each user has few tasks.
@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mocrb.agents.collaborative.choices.basis import LOYALTY, OUTSIDE, POSITION, PRIOR_LOGIT, RESIDUAL, Basis
-from mocrb.agents.collaborative.choices.likelihood import Evidence
+from mocrb.agents.collaborative.choices.gaussian import Evidence
 
 PRIOR_USERS = 5
 MAX_VARIANCE = 25.0  # in any direction. People who never err would otherwise drive it up without end
@@ -44,17 +44,16 @@ class Population(NamedTuple):
 
     def improved(self, start: Population, users: Evidence, shares: np.ndarray) -> Population:
         """One step, in which each user counts by their share."""
-        covariance, of_start = self.covariance, np.linalg.inv(start.uncertainty)
-        shrink = np.linalg.inv(np.eye(len(covariance)) + users.precision @ covariance)
-        precisions, pulls = shrink @ users.precision, np.matvec(shrink, users.shift)
-        total = np.einsum("u,uij->ij", shares, precisions)  # einsum's sums do not depend on the number of threads
+        of_user, of_start = np.linalg.inv(self.covariance), np.linalg.inv(start.uncertainty)
+        centred, covariances = users.posterior(Evidence(np.zeros(len(of_user)), of_user))  # C_u h_u and C_u
+        # einsum's sums do not depend on the number of threads
+        total = shares.sum() * of_user - of_user @ np.einsum("u,uij->ij", shares, covariances) @ of_user
         uncertainty = np.linalg.inv(of_start + total)
-        mean = uncertainty @ (of_start @ start.mean + np.einsum("u,ui->i", shares, pulls))
-        residuals = pulls - precisions @ mean
-        scatter = np.einsum("ui,uj->ij", shares[:, None] * residuals, residuals)
+        mean = uncertainty @ (of_start @ start.mean + of_user @ np.einsum("u,ui->i", shares, centred))
+        deviations = centred + np.matvec(covariances, of_user @ mean) - mean
 
-        target = PRIOR_USERS * start.covariance + covariance @ scatter @ covariance
-        root = _of_eigenvalues(np.sqrt, total + PRIOR_USERS * np.linalg.inv(covariance))
+        target = PRIOR_USERS * start.covariance + np.einsum("ui,uj->ij", shares[:, None] * deviations, deviations)
+        root = _of_eigenvalues(np.sqrt, total + PRIOR_USERS * of_user)
         inverse_root = np.linalg.inv(root)
         solution = inverse_root @ _of_eigenvalues(np.sqrt, root @ target @ root) @ inverse_root
         return Population(mean, _of_eigenvalues(lambda each: each.clip(1e-6, MAX_VARIANCE), solution), uncertainty)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from mocrb.agents.collaborative.choices.basis import FIRST_ATTRIBUTE
 from mocrb.agents.state.declared import Declared, Saved
 from mocrb.kernel import kernel
 from mocrb.storage import Arrays
@@ -23,8 +24,7 @@ class OfferResiduals(Declared):
         self.keys, self.sums = np.zeros(SLOTS, np.int64), np.zeros((SLOTS, 2))
 
     def of(self, keys: np.ndarray) -> np.ndarray:
-        errors, curvatures = self.sums[slots := keys % SLOTS].T
-        return (self.keys[slots] == keys) * errors / (PRIOR_PRECISION + curvatures)
+        return _residuals(self.keys, self.sums, keys)
 
     def learn(self, keys: np.ndarray, clicks: np.ndarray, probabilities: np.ndarray, weight: float) -> None:
         _learn(self.keys, self.sums, keys, clicks, probabilities, weight)
@@ -44,14 +44,19 @@ class OfferResiduals(Declared):
 
 
 @kernel
-def keys_of(items: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """(n,) hashes of the items with their (n, I) float32 values. A column of zeros changes none, so more may join."""
-    keys, bits = np.empty(len(items), np.int64), values.view(np.uint32)
+def keys_of(items: np.ndarray, values: np.ndarray, items_last: bool) -> np.ndarray:
+    """(n,) hashes of a task's attributes as float32, and of its items if they last.
+
+    A column of zeros changes none, so more may join.
+    """
+    keys, value = np.empty(len(items), np.int64), np.empty(1, np.float32)
+    bits = value.view(np.uint32)
     for j, item in enumerate(items):
-        key = _mixed(np.uint64(item + 1))
-        for i in range(values.shape[1]):
-            if values[j, i]:
-                key = _mixed(key + (np.uint64(i) << np.uint64(32)) + np.uint64(bits[j, i]))
+        key = _mixed(np.uint64(item * items_last + 1))
+        for i in range(values.shape[1] - FIRST_ATTRIBUTE):
+            value[0] = values[j, FIRST_ATTRIBUTE + i]
+            if value[0]:
+                key = _mixed(key + (np.uint64(i) << np.uint64(32)) + np.uint64(bits[0]))
         keys[j] = key
     return keys
 
@@ -60,6 +65,15 @@ def keys_of(items: np.ndarray, values: np.ndarray) -> np.ndarray:
 def _mixed(key: np.uint64) -> np.uint64:
     key *= np.uint64(0x9E3779B97F4A7C15)
     return key ^ (key >> np.uint64(32))
+
+
+@kernel
+def _residuals(known: np.ndarray, sums: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    residuals = np.empty(len(keys))
+    for j, key in enumerate(keys):
+        slot = key % SLOTS
+        residuals[j] = sums[slot, 0] / (PRIOR_PRECISION + sums[slot, 1]) if known[slot] == key else 0.0
+    return residuals
 
 
 @kernel

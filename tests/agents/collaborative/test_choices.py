@@ -13,7 +13,8 @@ from mocrb import InputError
 from mocrb.agents import make_agent
 from mocrb.agents.collaborative.choices import mixed_logit
 from mocrb.agents.collaborative.choices.basis import FIRST_ATTRIBUTE, NO_KNOT, Basis, design
-from mocrb.agents.collaborative.choices.likelihood import Evidence, Gaussian, add_evidence, normal_points, probabilities
+from mocrb.agents.collaborative.choices.gaussian import Evidence, Gaussian
+from mocrb.agents.collaborative.choices.likelihood import add_evidence, normal_points, probabilities
 from mocrb.agents.collaborative.choices.population import PRIOR_USERS, Population
 from mocrb.agents.estimators.choice_log import CLICKED, LEFT_OUT, PASSED_OVER
 from mocrb.ratings import Panel
