@@ -83,8 +83,8 @@ class Collaborative(SharedRanking):
 
     def _offers(self, obs: Observation) -> Offers:
         """In the attributes' own units, as a site would give them."""
-        items, (low, high) = available_in(obs, self.problem).nonzero()[0], self._ranges
-        return Offers(items, self.problem.objectives, low + (high - low) * context_in(obs, self.problem)[items, :, 0])
+        problem = self.problem
+        return Offers.observed(problem.objectives, available_in(obs, problem), context_in(obs, problem), self._ranges)
 
     def _visitor(self, obs: Observation) -> Visitor:
         preferences = obs.get("preferences")
