@@ -42,12 +42,11 @@ class Basis(NamedTuple):
 
 def fit_basis(rows: Rows) -> Basis:
     """For the columns that vary within some task."""
-    first, sizes, features = rows.start[:-1], np.diff(rows.start), list[tuple[int, int, float]]()
-    varies, bent = np.maximum.reduceat(rows.values, first) > np.minimum.reduceat(rows.values, first), set[int]()
+    sizes, varies, features, bent = np.diff(rows.start), _varies(rows), list[tuple[int, int, float]](), set[int]()
     for column in np.flatnonzero(varies.any(axis=0)).tolist():
         features.append((column, 0, NO_KNOT))
         if column >= FIRST_ATTRIBUTE and len(bent) < MOST_BENT:
-            values = np.sort(rows.values[varies[:, column].repeat(sizes), column])
+            values = np.sort(rows.values[:, column][varies[:, column].repeat(sizes)])
             knots = {values[int(share * len(values))]: number for number, share in enumerate(KNOTS, start=1)}
             inner = [(column, number, knot) for knot, number in knots.items() if values[0] < knot < values[-1]]
             features += inner
@@ -64,12 +63,13 @@ def design(values: np.ndarray, basis: Basis) -> np.ndarray:
     x = np.zeros((n + 1, len(basis.columns)))
     x[n, OUTSIDE] = 1
     for i in range(1, len(basis.columns)):
-        column, knot, mean = basis.columns[i], basis.knots[i], 0.0
+        column, knot, factor, total = basis.columns[i], basis.knots[i], 1 / basis.scales[i], 0.0
+        first = max(values[0, column], knot)
         for j in range(n):  # from the first, so that equal values give exactly 0
-            x[j, i] = (max(values[j, column], knot) - max(values[0, column], knot)) / basis.scales[i]
-            mean += x[j, i] / n
+            x[j, i] = (max(values[j, column], knot) - first) * factor
+            total += x[j, i]
         for j in range(n):
-            x[j, i] -= mean
+            x[j, i] -= total / n
     return x
 
 
@@ -85,6 +85,17 @@ def covers(columns: np.ndarray, values: np.ndarray) -> bool:
         if varies and not is_covered:
             return False
     return True
+
+
+@kernel
+def _varies(rows: Rows) -> np.ndarray:
+    """(T, columns) whether a task's alternatives differ in the column."""
+    varies = np.zeros((len(rows.start) - 1, rows.values.shape[1]), np.bool_)
+    for task in range(len(varies)):
+        for row in range(rows.start[task] + 1, rows.start[task + 1]):
+            for column in range(varies.shape[1]):
+                varies[task, column] |= rows.values[row, column] != rows.values[row - 1, column]
+    return varies
 
 
 @kernel

@@ -16,10 +16,10 @@ from statistics import NormalDist
 import numpy as np
 
 from mocrb.agents.collaborative.choices.basis import PRIOR_LOGIT, Basis, design
-from mocrb.agents.collaborative.choices.gaussian import Evidence, Gaussian
 from mocrb.agents.collaborative.choices.offers import MAX_ALTERNATIVES
 from mocrb.agents.estimators.algebra import dot
 from mocrb.agents.estimators.choice_log import CLICKED, LEFT_OUT, Rows
+from mocrb.agents.estimators.gaussian import Evidence, Gaussian, posterior
 from mocrb.kernel import kernel, vector_kernel
 
 _TAYLOR = tuple(1 / math.factorial(degree) for degree in range(8, -1, -1))
@@ -34,17 +34,37 @@ def normal_points(n_points: int) -> np.ndarray:
     return math.sqrt(half) * np.ascontiguousarray(np.vstack([orthogonal, -orthogonal]).T)
 
 
-@kernel
-def probabilities(values: np.ndarray, basis: Basis, weights: Gaussian, points: np.ndarray) -> np.ndarray:
-    """(n,) of being chosen. Past MAX_ALTERNATIVES, they are those under the mean weights."""
-    x = design(values, basis)
-    utilities = _utilities(values, x, weights.mean)
+@vector_kernel
+def probabilities(values: np.ndarray, basis: Basis, own: Evidence, prior: Evidence, points: np.ndarray) -> np.ndarray:
+    """(n,) of being chosen by a user. Past MAX_ALTERNATIVES, they are those at the user's mean weights."""
+    x, weights = design(values, basis), posterior(own, prior)
+    utilities, means = _utilities(values, x, weights.mean), np.empty(len(values))
     p = _draws(utilities, x, weights.covariance, points) if len(x) <= len(points) else utilities.reshape(-1, 1)
     _to_probabilities(p)
-    means = np.empty(len(values))
     for j in range(len(means)):
-        means[j] = _mean(p[j]) - dot(p[j], p[-1]) / p.shape[1]
+        total = 0.0
+        for s in range(p.shape[1]):
+            total += p[j, s] * (1 - p[len(means), s])
+        means[j] = total / p.shape[1]
     return means
+
+
+@kernel
+def add_task(
+    values: np.ndarray,
+    outcomes: np.ndarray,
+    basis: Basis,
+    share: float,
+    before: Evidence,
+    prior: Evidence,
+    points: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """A user's evidence with one more task. A second round finds it again, at the posterior that knows the task."""
+    after = before
+    for _ in range(2):
+        weights, after = posterior(after, prior), Evidence(before.shift.copy(), before.precision.copy())
+        add_evidence(values, outcomes, basis, share, weights, points, after)
+    return after.shift, after.precision
 
 
 @kernel
@@ -84,13 +104,15 @@ def add_evidence(
         for i in range(len(row)):
             row[i] = 0
         for k in range(len(x)):
-            for i in range(len(row)):
-                row[i] += share * curvature[j, k] * x[k, i]
+            factor = share * curvature[j, k]
+            for i in range(len(row) if factor else 0):
+                row[i] += factor * x[k, i]
         pull = share * gradient[j] + dot(row, weights.mean)
         for i in range(len(row)):
-            out.shift[i] += x[j, i] * pull
-            for k in range(len(row)):
-                out.precision[i, k] += x[j, i] * row[k]
+            feature = x[j, i]
+            out.shift[i] += feature * pull
+            for k in range(len(row) if feature else 0):
+                out.precision[i, k] += feature * row[k]
 
 
 @vector_kernel
@@ -98,19 +120,23 @@ def _of_clicks(p: np.ndarray, outcomes: np.ndarray, n_clicks: int, gradient: np.
     """The mean derivatives in the utilities, from the (n + 1, draws) of p and o."""
     n, n_draws, likelihood, left_out = len(outcomes), p.shape[1], 0.0, np.zeros(p.shape[1])
     for j in range(n):
-        gradient[j] = (outcomes[j] == CLICKED) - n_clicks * _mean(p[j])
-        likelihood += (outcomes[j] == CLICKED) * _mean(p[j])
-        for s in range(n_draws):
-            left_out[s] += (outcomes[j] == LEFT_OUT) * p[j, s]
+        mean = _mean(p[j])
+        gradient[j] = (outcomes[j] == CLICKED) - n_clicks * mean
+        curvature[j, j] = n_clicks * mean * (outcomes[j] != LEFT_OUT)
+        likelihood += (outcomes[j] == CLICKED) * mean
+        for s in range(n_draws if outcomes[j] == LEFT_OUT else 0):
+            left_out[s] += p[j, s]
     least, outside = _least_curvature(likelihood), _mean(p[n])
     for j in range(n):
-        curvature[j, j] = n_clicks * _mean(p[j]) * (outcomes[j] != LEFT_OUT)
         for k in range(j + 1):
             # All that was left out counts as one alternative, as it does after a miss. More would overstate the mean
             # curvature, and people would then seem more alike than they are.
+            total = 0.0
             for s in range(n_draws if outcomes[j] == LEFT_OUT and outcomes[k] == LEFT_OUT else 0):
-                curvature[j, k] += n_clicks * p[j, s] * p[k, s] / left_out[s] / n_draws
-            curvature[j, k] += least * gradient[j] * gradient[k] - n_clicks * dot(p[j], p[k]) / n_draws
+                total += p[j, s] * p[k, s] / left_out[s]
+            for s in range(n_draws):
+                total -= p[j, s] * p[k, s]
+            curvature[j, k] += least * gradient[j] * gradient[k] + n_clicks * total / n_draws
             curvature[k, j] = curvature[j, k]
     gradient[n] = -outside
     curvature[n, n] = outside - dot(p[n], p[n]) / n_draws + _least_curvature(1 - outside) * outside**2
@@ -168,8 +194,9 @@ def _draws(utilities: np.ndarray, x: np.ndarray, covariance: np.ndarray, points:
         for k in range(j + 1):
             rest = dot(row, x[k]) - dot(root[j], root[k])
             root[j, k] = math.sqrt(max(rest, 0.0) + 1e-6) if k == j else rest / root[k, k]
+            factor = root[j, k]
             for s in range(draws.shape[1]):
-                draws[j, s] += root[j, k] * points[k, s]
+                draws[j, s] += factor * points[k, s]
     return draws
 
 
@@ -187,7 +214,12 @@ def _to_probabilities(utilities: np.ndarray) -> None:
             top[s] = max(top[s], utilities[j, s])
     for j in range(n):
         for s in range(n_draws):
-            utilities[j, s] = _exp(utilities[j, s] - top[s])
+            utilities[j, s] -= top[s]
+    flat = utilities.reshape(-1)  # one long loop, which is vectorised even with a single draw
+    for place in range(n * n_draws):
+        flat[place] = _exp(flat[place])
+    for j in range(n):
+        for s in range(n_draws):
             total[s] += utilities[j, s]
     for j in range(n):
         for s in range(n_draws):

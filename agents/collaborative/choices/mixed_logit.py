@@ -10,12 +10,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mocrb.agents.collaborative.choices.basis import FIRST_ATTRIBUTE, TRUST, Basis, covers, fit_basis
-from mocrb.agents.collaborative.choices.gaussian import Evidence, Gaussian
-from mocrb.agents.collaborative.choices.likelihood import add_all_evidence, add_evidence, normal_points, probabilities
+from mocrb.agents.collaborative.choices.likelihood import add_all_evidence, add_task, normal_points, probabilities
 from mocrb.agents.collaborative.choices.offers import MAX_ALTERNATIVES
 from mocrb.agents.collaborative.choices.population import Population
 from mocrb.agents.collaborative.query import ANONYMOUS
 from mocrb.agents.estimators.choice_log import CLICKED, LEFT_OUT, ChoiceLog
+from mocrb.agents.estimators.gaussian import Evidence
 from mocrb.agents.state.declared import Declared, Saved
 from mocrb.storage import Arrays, nest
 
@@ -39,22 +39,21 @@ class MixedLogit(Declared):
         """Whether it is time for `refit`."""
         return self.tasks_to_refit <= 0 < len(self.log)
 
-    def weights(self, user: int) -> Gaussian:
-        """The posterior of the user's."""
-        return self.users[user].posterior(self._prior) if user in self.users else self._of_newcomer
+    def weights(self, user: int) -> np.ndarray:
+        """(D,) the mean of the user's posterior."""
+        own = self.users.get(user, self._no_evidence)
+        return np.linalg.solve(own.precision + self._prior.precision, own.shift + self._prior.shift)
 
     def probabilities(self, user: int, values: np.ndarray) -> np.ndarray:
-        return probabilities(values, self.basis, self.weights(user), normal_points(SCORING_POINTS))
+        own = self.users.get(user, self._no_evidence)
+        return probabilities(values, self.basis, own, self._prior, normal_points(SCORING_POINTS))
 
     def learn(self, user: int, values: np.ndarray, outcomes: np.ndarray) -> None:
         """From a task of up to MAX_ALTERNATIVES. It may have more columns than the earlier ones."""
         self.log.add(user, values, outcomes)
-        before, weights = self.users.get(user) or Evidence.none(len(self.basis.columns)), self.weights(user)
-        share = values[0, TRUST] if user == ANONYMOUS else 1.0
-        for again in (True, False):  # the second time, at the posterior that knows this task
-            self.users[user] = after = Evidence(before.shift.copy(), before.precision.copy())
-            add_evidence(values, outcomes, self.basis, share, weights, normal_points(LEARNING_POINTS), after)
-            weights = self.weights(user) if again else weights
+        own, share = self.users.get(user, self._no_evidence), values.item(0, TRUST) if user == ANONYMOUS else 1.0
+        points = normal_points(LEARNING_POINTS)
+        self.users[user] = Evidence(*add_task(values, outcomes, self.basis, share, own, self._prior, points))
         self.tasks_to_refit = self.tasks_to_refit - 1 if covers(self.basis.columns, values) else 0
 
     def take_back(self, user: int, values: np.ndarray) -> None:
@@ -81,10 +80,12 @@ class MixedLogit(Declared):
 
         start = Population.starting(basis := fit_basis(rows))
         evidence = Evidence(*map(np.array, zip(*map(self.users.get, users.tolist()), strict=True)))
-        evidence = self._moved(evidence, basis, Evidence.none(len(users), len(start.mean)))
-        population = self._moved(self.population, basis, Population.starting(basis))
+        population = self.population
+        if basis.keys != self.basis.keys:
+            evidence = self._moved(evidence, basis, Evidence.none(len(users), len(start.mean)))
+            population = self._moved(population, basis, Population.starting(basis))
         for _ in range(STEPS):
-            weights = evidence.posterior(population.prior(is_mean_known=True))
+            weights = evidence.posteriors(population.prior(is_mean_known=True))
             evidence = Evidence.none(*evidence.shift.shape)
             add_all_evidence(rows, basis, slots, of_tasks, weights, normal_points(LEARNING_POINTS), evidence)
             population = population.improved(start, evidence, of_users)
@@ -133,12 +134,10 @@ class MixedLogit(Declared):
 
     def _adopt(self, basis: Basis, population: Population) -> None:
         self.basis, self.population, self._prior = basis, population, population.prior()
-        self._of_newcomer = Gaussian(population.mean, population.covariance + population.uncertainty)
+        self._no_evidence = Evidence.none(len(basis.columns))
 
     def _moved[Parts: (Evidence, Population)](self, old: Parts, basis: Basis, new: Parts) -> Parts:
         """`new`, with the entries of `old` for the features that `basis` keeps. It is where a refit starts."""
-        if basis.keys == self.basis.keys:
-            return old
         places = {key: place for place, key in enumerate(self.basis.keys)}
         here: Any = np.flatnonzero([key in places for key in basis.keys])
         there: Any = np.array([places[key] for key in basis.keys if key in places])

@@ -18,7 +18,7 @@ from mocrb.agents.collaborative.choices.basis import (
 from mocrb.agents.collaborative.choices.habits import Habits
 from mocrb.agents.collaborative.choices.mixed_logit import MixedLogit
 from mocrb.agents.collaborative.choices.offers import Offers, Response
-from mocrb.agents.collaborative.choices.residuals import OfferResiduals, keys_of
+from mocrb.agents.collaborative.choices.residuals import OfferResiduals
 from mocrb.agents.collaborative.query import ANONYMOUS
 from mocrb.agents.estimators.choice_log import CLICKED, LEFT_OUT, PASSED_OVER
 from mocrb.agents.state.declared import Declared
@@ -35,7 +35,8 @@ class ChoiceModel(Declared):
     stored: ClassVar = {"logit": "logit", "habits": "habits", "residuals": "residuals"}
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.habits, self.residuals = problem, Habits(problem.n_items), OfferResiduals()
+        self.problem, self.habits = problem, Habits(problem.n_items)
+        self.residuals = OfferResiduals(problem.lasting_items)
         self.logit = MixedLogit(problem.objectives if problem.is_choice else ())
         self._number_columns()
 
@@ -57,8 +58,7 @@ class ChoiceModel(Declared):
             return
         kept = offers.around(response.items)
         items, logits = kept.items, None if logits is None else logits[offers.items.searchsorted(kept.items)]
-        names = (*offers.names, *(item_attributes(self.problem.item_ids) if self.problem.lasting_items else ()))
-        if not self.columns.keys() >= set(names):
+        if not self.columns.keys() >= set(names := offers.names + self._item_names):
             self.logit.attributes = tuple(dict.fromkeys([*self.columns, *names]))
             self._number_columns()
         values, places = self._values(user, kept, logits), items.searchsorted(response.items)
@@ -66,8 +66,8 @@ class ChoiceModel(Declared):
         if response.is_late:
             self.logit.take_back(user, values)
         # The miss of a late click has already counted its probability.
-        expected = self.logit.probabilities(user, values)[places] * (not response.is_late)
-        self.residuals.learn(self._keys(items, values)[places], response.clicks, expected, trust)
+        expected = np.zeros(len(items)) if response.is_late else self.logit.probabilities(user, values)
+        self.residuals.learn(items, values, places, response.clicks, expected, trust)
         self.logit.learn(user, values, outcomes)
         if self.problem.lasting_items:
             self.habits.learn(None if user == ANONYMOUS else user, response.items, response.items[response.clicks])
@@ -106,28 +106,28 @@ class ChoiceModel(Declared):
 
     def _number_columns(self) -> None:
         self.columns = {name: column for column, name in enumerate(self.logit.attributes, FIRST_ATTRIBUTE)}
-        own = (ITEM_ATTRIBUTE + each for each in self.problem.item_ids[:FEW_ITEMS])
+        self._item_names = item_attributes(self.problem.item_ids) if self.problem.lasting_items else ()
+        own = (ITEM_ATTRIBUTE + each for each in self.problem.item_ids[:FEW_ITEMS] if self.problem.lasting_items)
         self._column_of_item = np.array([self.columns.get(name, NO_COLUMN) for name in own], np.int64)
         self._item_columns = self._column_of_item[self._column_of_item != NO_COLUMN]
+        self._given = tuple[str, ...](), np.empty(0, np.int64)  # the latest offers' names, and their columns
 
     def _values(self, user: int, offers: Offers, logits: np.ndarray | None) -> np.ndarray:
         """(n, columns). An attribute that nothing was learned of is left out."""
         items, values = offers.items, np.zeros((len(offers.items), FIRST_ATTRIBUTE + len(self.columns)))
-        columns = np.array([self.columns.get(name, NO_COLUMN) for name in offers.names], np.int64)
-        _lay_out(items, offers.values, columns, self._column_of_item[: FEW_ITEMS * self.problem.lasting_items], values)
+        if offers.names != self._given[0]:
+            self._given = offers.names, np.array([self.columns.get(each, NO_COLUMN) for each in offers.names], np.int64)
+        _lay_out(items, offers.values, self._given[1], self._column_of_item, values)
         if self.problem.lasting_items:
             values[:, LOYALTY] = self.habits.loyalty(user, items)
             values[:, PRIOR_LOGIT] = self.habits.popularity(items) if logits is None else logits
-        values[:, RESIDUAL] = self.residuals.of(self._keys(items, values))
+        self.residuals.fill(items, values)
         return values
-
-    def _keys(self, items: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return keys_of(items, values, self.problem.lasting_items)
 
     def _terms(self, user: int, values: np.ndarray) -> np.ndarray:
         """(n, columns) what each column adds to the utility, at the user's mean weights."""
         basis = self.logit.basis
-        terms = design(values, basis)[:-1] * self.logit.weights(user).mean
+        terms = design(values, basis)[:-1] * self.logit.weights(user)
         return terms @ (basis.columns[:, None] == np.arange(values.shape[1]))
 
 

@@ -27,6 +27,8 @@ class Offers(NamedTuple):
     def only(self, places: np.ndarray) -> Offers:
         """`places` is a mask, or ascending rows."""
         rows = places.nonzero()[0] if places.dtype == bool else places
+        if places.dtype == bool and len(rows) == len(places):
+            return self
         return Offers(self.items.take(rows), self.names, self.values.take(rows, 0))
 
     def around(self, shown: np.ndarray) -> Offers:

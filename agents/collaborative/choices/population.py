@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mocrb.agents.collaborative.choices.basis import LOYALTY, OUTSIDE, POSITION, PRIOR_LOGIT, RESIDUAL, Basis
-from mocrb.agents.collaborative.choices.gaussian import Evidence
+from mocrb.agents.estimators.gaussian import Evidence
 
 PRIOR_USERS = 5
 MAX_VARIANCE = 25.0  # in any direction. People who never err would otherwise drive it up without end
@@ -45,7 +45,7 @@ class Population(NamedTuple):
     def improved(self, start: Population, users: Evidence, shares: np.ndarray) -> Population:
         """One step, in which each user counts by their share."""
         of_user, of_start = np.linalg.inv(self.covariance), np.linalg.inv(start.uncertainty)
-        centred, covariances = users.posterior(Evidence(np.zeros(len(of_user)), of_user))  # C_u h_u and C_u
+        centred, covariances = users.posteriors(Evidence(np.zeros(len(of_user)), of_user))  # C_u h_u and C_u
         # einsum's sums do not depend on the number of threads
         total = shares.sum() * of_user - of_user @ np.einsum("u,uij->ij", shares, covariances) @ of_user
         uncertainty = np.linalg.inv(of_start + total)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from mocrb.agents.collaborative.choices.basis import FIRST_ATTRIBUTE
+from mocrb.agents.collaborative.choices.basis import FIRST_ATTRIBUTE, RESIDUAL
 from mocrb.agents.state.declared import Declared, Saved
 from mocrb.kernel import kernel
 from mocrb.storage import Arrays
@@ -20,14 +20,20 @@ SLOTS = 2**16  # of the hash table. A new offer takes the place of the one in it
 
 
 class OfferResiduals(Declared):
-    def __init__(self) -> None:
-        self.keys, self.sums = np.zeros(SLOTS, np.int64), np.zeros((SLOTS, 2))
+    """An offer is a row of a task's `values`, with its item if `items_last`."""
 
-    def of(self, keys: np.ndarray) -> np.ndarray:
-        return _residuals(self.keys, self.sums, keys)
+    def __init__(self, items_last: bool) -> None:
+        self.items_last, self.keys, self.sums = items_last, np.zeros(SLOTS, np.int64), np.zeros((SLOTS, 2))
 
-    def learn(self, keys: np.ndarray, clicks: np.ndarray, probabilities: np.ndarray, weight: float) -> None:
-        _learn(self.keys, self.sums, keys, clicks, probabilities, weight)
+    def fill(self, items: np.ndarray, values: np.ndarray) -> None:
+        """Write the column RESIDUAL."""
+        _fill(self.keys, self.sums, self.items_last, items, values)
+
+    def learn(
+        self, items: np.ndarray, values: np.ndarray, shown: np.ndarray, clicks: np.ndarray, p: np.ndarray, weight: float
+    ) -> None:
+        """`clicks` are those of the rows `shown`. `p` has each row's predicted probability."""
+        _learn(self.keys, self.sums, self.items_last, items, values, shown, clicks, p, weight)
 
     def dump(self) -> Arrays:
         used = self.keys != 0
@@ -44,7 +50,7 @@ class OfferResiduals(Declared):
 
 
 @kernel
-def keys_of(items: np.ndarray, values: np.ndarray, items_last: bool) -> np.ndarray:
+def _keys(items_last: bool, items: np.ndarray, values: np.ndarray) -> np.ndarray:
     """(n,) hashes of a task's attributes as float32, and of its items if they last.
 
     A column of zeros changes none, so more may join.
@@ -68,21 +74,28 @@ def _mixed(key: np.uint64) -> np.uint64:
 
 
 @kernel
-def _residuals(known: np.ndarray, sums: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    residuals = np.empty(len(keys))
-    for j, key in enumerate(keys):
+def _fill(known: np.ndarray, sums: np.ndarray, items_last: bool, items: np.ndarray, values: np.ndarray) -> None:
+    for j, key in enumerate(_keys(items_last, items, values)):
         slot = key % SLOTS
-        residuals[j] = sums[slot, 0] / (PRIOR_PRECISION + sums[slot, 1]) if known[slot] == key else 0.0
-    return residuals
+        values[j, RESIDUAL] = sums[slot, 0] / (PRIOR_PRECISION + sums[slot, 1]) if known[slot] == key else 0.0
 
 
 @kernel
 def _learn(
-    known: np.ndarray, sums: np.ndarray, keys: np.ndarray, clicks: np.ndarray, p: np.ndarray, weight: float
+    known: np.ndarray,
+    sums: np.ndarray,
+    items_last: bool,
+    items: np.ndarray,
+    values: np.ndarray,
+    shown: np.ndarray,
+    clicks: np.ndarray,
+    p: np.ndarray,
+    weight: float,
 ) -> None:
-    for j, key in enumerate(keys):
-        slot = key % SLOTS
-        if known[slot] != key:
-            known[slot], sums[slot, 0], sums[slot, 1] = key, 0.0, 0.0
-        sums[slot, 0] += weight * (clicks[j] - p[j])
+    keys = _keys(items_last, items, values)
+    for k, j in enumerate(shown):
+        slot = keys[j] % SLOTS
+        if known[slot] != keys[j]:
+            known[slot], sums[slot, 0], sums[slot, 1] = keys[j], 0.0, 0.0
+        sums[slot, 0] += weight * (clicks[k] - p[j])
         sums[slot, 1] += weight * p[j] * (1 - p[j])

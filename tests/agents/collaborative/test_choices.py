@@ -13,10 +13,10 @@ from mocrb import InputError
 from mocrb.agents import make_agent
 from mocrb.agents.collaborative.choices import mixed_logit
 from mocrb.agents.collaborative.choices.basis import FIRST_ATTRIBUTE, NO_KNOT, Basis, design
-from mocrb.agents.collaborative.choices.gaussian import Evidence, Gaussian
 from mocrb.agents.collaborative.choices.likelihood import add_evidence, normal_points, probabilities
 from mocrb.agents.collaborative.choices.population import PRIOR_USERS, Population
 from mocrb.agents.estimators.choice_log import CLICKED, LEFT_OUT, PASSED_OVER
+from mocrb.agents.estimators.gaussian import Evidence, Gaussian
 from mocrb.ratings import Panel
 from mocrb.ratings.sources.simulated_panel import simulate_panel
 from mocrb.runner import metrics, run
@@ -32,9 +32,21 @@ def chances(weights):
     return expit(-weights[:, :1]) * softmax(weights[:, 1:] @ VALUES[:, FIRST_ATTRIBUTE:].T, axis=1)
 
 
+@pytest.mark.parametrize("n_tasks", [0, 1, 1e6])
+def test_posteriors_are_those_of_numpy_even_where_features_are_collinear(n_tasks):
+    rng = np.random.default_rng(0)
+    roots, prior = rng.normal(size=(4, 30, 12)), Evidence(rng.normal(size=30), np.eye(30) / 25)
+    users = Evidence(n_tasks * roots.sum(axis=2), n_tasks * roots @ roots.mT)
+    mean, covariance = users.posteriors(prior)
+    assert covariance == pytest.approx(np.linalg.inv(users.precision + prior.precision), abs=1e-5)
+    right = np.linalg.solve(users.precision + prior.precision, (users.shift + prior.shift)[..., None])[..., 0]
+    assert mean == pytest.approx(right, abs=1e-4)
+
+
 def test_probabilities_are_means_over_the_posterior():
     exact = chances(DRAWS).mean(axis=0)
-    assert probabilities(VALUES, BASIS, WEIGHTS, normal_points(128)) == pytest.approx(exact, abs=0.005)
+    own = Evidence(np.linalg.solve(WEIGHTS.covariance, WEIGHTS.mean), np.linalg.inv(WEIGHTS.covariance))
+    assert probabilities(VALUES, BASIS, own, Evidence.none(3), normal_points(128)) == pytest.approx(exact, abs=0.005)
     assert np.abs(chances(WEIGHTS.mean[None])[0] - exact).max() > 0.015
 
 
