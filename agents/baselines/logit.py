@@ -14,7 +14,7 @@ from mocrb import Feedback, Observation, Problem
 from mocrb.agents.baselines.multinomial import posterior_mode
 from mocrb.agents.built_in import SharedRanking
 from mocrb.agents.checks import available_in, checked, context_in, user_in
-from mocrb.agents.estimators.choice_log import CLICKED, LEFT_OUT, PASSED_OVER, ChoiceLog
+from mocrb.agents.estimators.choice_log import CLICKED, LEFT_OUT, PASSED_OVER, ChoiceLog, Rows
 from mocrb.limits import require_memory
 from mocrb.options import Options, option
 
@@ -61,7 +61,8 @@ class Logit(SharedRanking):
         )
         items, outcomes = slate[shown], np.where(clicks[shown], CLICKED, PASSED_OVER)
         if self.problem.is_choice:
-            rest = np.setdiff1d(np.flatnonzero(available_in(obs, self.problem)), items, assume_unique=True)
+            (left_out := available_in(obs, self.problem) != 0)[items] = False
+            rest = left_out.nonzero()[0]
             items, outcomes = np.append(items, rest), np.append(outcomes, np.full(len(rest), LEFT_OUT))
         features = self._features(obs, items)
         if shown.any() and (outcomes != PASSED_OVER).any():
@@ -113,11 +114,11 @@ class PooledLogit(Logit):
 
     def _learn(self, user: int, items: np.ndarray, outcomes: np.ndarray) -> None:
         last = np.array([len(self.log) - 1])
-        self.mean, self.precision = posterior_mode(self.log.rows, last, self.mean, self.precision, self.mean)
+        self.mean, self.precision, _ = posterior_mode(self.log.rows, last, self.mean, self.precision, self.mean)
 
     def _refit(self) -> None:
         prior = np.zeros_like(self.mean), np.eye(len(self.mean)) / self.settings.prior_deviation**2
-        self.mean, self.precision = posterior_mode(self.log.rows, np.arange(len(self.log)), *prior, self.mean)
+        self.mean, self.precision, _ = posterior_mode(self.log.rows, np.arange(len(self.log)), *prior, self.mean)
 
 
 class HierarchicalLogit(Logit):
@@ -154,7 +155,7 @@ class HierarchicalLogit(Logit):
         return self.modes[user] if user in self.log.tasks else self.mean
 
     def _learn(self, user: int, items: np.ndarray, outcomes: np.ndarray) -> None:
-        self._fit_user(user)
+        self._fit_user(self.log.rows, user, np.array(self.log.tasks[user]))
         clicked, counts = self.clicked[user], self.click_counts[user]
         counts *= self.settings.fading
         for item in items[outcomes == CLICKED]:
@@ -163,19 +164,18 @@ class HierarchicalLogit(Logit):
             clicked[place] = item
 
     def _refit(self) -> None:
-        users, prior_users = list(self.log.tasks), self.settings.prior_users
+        rows, tasks = self.log.rows, {user: np.array(own) for user, own in self.log.tasks.items()}
+        users, prior_users = list(tasks), self.settings.prior_users
         prior = prior_users * self.settings.prior_deviation**2 * np.eye(len(self.mean))
-        covariances = np.linalg.inv([self._fit_user(user) for user in users])
+        covariances = sum(self._fit_user(rows, *each) for each in tasks.items())
         for _ in range(self.settings.em_steps):
             self.mean = self.modes[users].mean(axis=0)
             spread = self.modes[users] - self.mean
-            scatter = prior + spread.T @ spread + covariances.sum(axis=0)
-            self.precision = np.linalg.inv(scatter / (prior_users + len(users)))
-            covariances = np.linalg.inv([self._fit_user(user) for user in users])
+            self.precision = np.linalg.inv((prior + spread.T @ spread + covariances) / (prior_users + len(users)))
+            covariances = sum(self._fit_user(rows, *each) for each in tasks.items())
 
-    def _fit_user(self, user: int) -> np.ndarray:
-        """Returns the precision of their posterior."""
-        tasks = np.array(self.log.tasks[user])
+    def _fit_user(self, rows: Rows, user: int, tasks: np.ndarray) -> np.ndarray:
+        """Returns the covariance of their posterior."""
         start = self.modes[user] if len(tasks) > 1 else self.mean
-        self.modes[user], precision = posterior_mode(self.log.rows, tasks, self.mean, self.precision, start)
-        return precision
+        self.modes[user], _, covariance = posterior_mode(rows, tasks, self.mean, self.precision, start)
+        return covariance

@@ -10,35 +10,53 @@ import numpy as np
 
 from mocrb.agents.estimators.algebra import dot
 from mocrb.agents.estimators.choice_log import CLICKED, LEFT_OUT, Rows
+from mocrb.agents.estimators.gaussian import Evidence, Gaussian, posterior
 from mocrb.kernel import kernel
 
 TOLERANCE, MAX_STEPS = 1e-4, 50  # of Newton's method
 
 
+@kernel
 def posterior_mode(
-    rows: Rows, tasks: np.ndarray, mean: np.ndarray, precision: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The mode of w under a Gaussian prior, by Newton's method from `weights`, and the precision there."""
-
-    def derivatives(at: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        gradient, curvature = precision @ (mean - at), precision.copy()
-        return gradient @ (at - mean) / 2 + add_derivatives(rows, tasks, at, gradient, curvature), gradient, curvature
-
-    height, gradient, curvature = derivatives(weights)
-    step = np.linalg.solve(curvature, gradient)
+    rows: Rows, tasks: np.ndarray, mean: np.ndarray, precision: np.ndarray, start: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The mode of w under a Gaussian prior, by Newton's method from `start`, and the precision and covariance there."""
+    weights = start.copy()
+    height, gradient, curvature, newton = _expansion(rows, tasks, mean, precision, weights)
+    length = 1.0
     for _ in range(MAX_STEPS):
-        if step @ gradient < TOLERANCE:
+        if length * dot(newton.mean, gradient) < TOLERANCE:
             break
-        if (tried := derivatives(weights + step))[0] < height:
-            step /= 2
+        moved = np.empty(len(weights))
+        for i in range(len(weights)):
+            moved[i] = weights[i] + length * newton.mean[i]
+        tried = _expansion(rows, tasks, mean, precision, moved)
+        if tried[0] < height:
+            length /= 2
         else:
-            weights, (height, gradient, curvature) = weights + step, tried
-            step = np.linalg.solve(curvature, gradient)
-    return weights, curvature
+            height, gradient, curvature, newton = tried
+            weights, length = moved, 1.0
+    return weights, curvature, newton.covariance
 
 
 @kernel
-def add_derivatives(
+def _expansion(
+    rows: Rows, tasks: np.ndarray, mean: np.ndarray, precision: np.ndarray, weights: np.ndarray
+) -> tuple[float, np.ndarray, np.ndarray, Gaussian]:
+    """The log-posterior, its gradient and its curvature, and Newton's step with the curvature's inverse."""
+    size, height = len(weights), 0.0
+    gradient, curvature = np.zeros(size), precision.copy()
+    for i in range(size):
+        for j in range(size):
+            gradient[i] += precision[i, j] * (mean[j] - weights[j])
+        height += gradient[i] * (weights[i] - mean[i]) / 2
+    height += _add_derivatives(rows, tasks, weights, gradient, curvature)
+    flat = Evidence(np.zeros(size), np.zeros((size, size)))
+    return height, gradient, curvature, posterior(Evidence(gradient, curvature), flat)
+
+
+@kernel
+def _add_derivatives(
     rows: Rows, tasks: np.ndarray, weights: np.ndarray, gradient: np.ndarray, curvature: np.ndarray
 ) -> float:
     """Add the tasks' gradient, and their curvature, which for a miss is Gauss-Newton's. Returns the log-likelihood."""
@@ -80,5 +98,6 @@ def add_derivatives(
 @kernel
 def _add_outer(matrix: np.ndarray, x: np.ndarray, factor: float) -> None:
     for i in range(len(x)):
+        scaled = factor * x[i]
         for j in range(len(x)):
-            matrix[i, j] += factor * x[i] * x[j]
+            matrix[i, j] += scaled * x[j]
