@@ -41,6 +41,7 @@ from mocrb.agents.collaborative.profile_weights import ProfileWeights, with_sess
 from mocrb.agents.collaborative.query import ANONYMOUS, NO_WEIGHTS, Impressions, Query, Visitor
 from mocrb.agents.collaborative.trust import Trust
 from mocrb.agents.state.declared import Declared, state_of
+from mocrb.kernel import kernel
 from mocrb.storage import Arrays, nest
 
 BLOCKS: list[type[Block]] = [
@@ -71,9 +72,13 @@ def parts() -> list[str]:
     return list(dict.fromkeys([*of_blocks, "user-weights", "feedback-graph", "item-residuals", "memory", "habits"]))
 
 
+@kernel
 def as_logits(probabilities: np.ndarray) -> np.ndarray:
-    probabilities = probabilities.clip(1e-12, 1 - 1e-6)
-    return np.log(probabilities / (1 - probabilities))
+    logits = np.empty(len(probabilities))
+    for j, probability in enumerate(probabilities):
+        p = min(max(probability, 1e-12), 1 - 1e-6)
+        logits[j] = np.log(p / (1 - p))
+    return logits
 
 
 class Explanation(NamedTuple):
