@@ -43,10 +43,10 @@ class Basis(NamedTuple):
 def fit_basis(rows: Rows) -> Basis:
     """For the columns that vary within some task."""
     sizes, varies, features, bent = np.diff(rows.start), _varies(rows), list[tuple[int, int, float]](), set[int]()
-    for column in np.flatnonzero(varies.any(axis=0)).tolist():
+    for column in np.flatnonzero(varies.any(axis=1)).tolist():
         features.append((column, 0, NO_KNOT))
         if column >= FIRST_ATTRIBUTE and len(bent) < MOST_BENT:
-            values = np.sort(rows.values[:, column][varies[:, column].repeat(sizes)])
+            values = np.sort(rows.values[:, column][varies[column].repeat(sizes)])
             knots = {values[int(share * len(values))]: number for number, share in enumerate(KNOTS, start=1)}
             inner = [(column, number, knot) for knot, number in knots.items() if values[0] < knot < values[-1]]
             features += inner
@@ -77,25 +77,30 @@ def design(values: np.ndarray, basis: Basis) -> np.ndarray:
 def covers(columns: np.ndarray, values: np.ndarray) -> bool:
     """Whether a basis's `columns` include all that vary within a task."""
     for column in range(values.shape[1]):
-        varies = is_covered = False
-        for j in range(1, len(values)):
-            varies |= values[j, column] != values[0, column]
+        is_covered = False
         for each in columns:
             is_covered |= each == column
-        if varies and not is_covered:
+        if not is_covered and _differs(values, 0, len(values), column):
             return False
     return True
 
 
 @kernel
 def _varies(rows: Rows) -> np.ndarray:
-    """(T, columns) whether a task's alternatives differ in the column."""
-    varies = np.zeros((len(rows.start) - 1, rows.values.shape[1]), np.bool_)
-    for task in range(len(varies)):
-        for row in range(rows.start[task] + 1, rows.start[task + 1]):
-            for column in range(varies.shape[1]):
-                varies[task, column] |= rows.values[row, column] != rows.values[row - 1, column]
+    """(columns, T) whether a task's alternatives differ in the column."""
+    varies = np.zeros((rows.values.shape[1], len(rows.start) - 1), np.bool_)
+    for task in range(varies.shape[1]):
+        for column in range(len(varies)):
+            varies[column, task] = _differs(rows.values, rows.start[task], rows.start[task + 1], column)
     return varies
+
+
+@kernel
+def _differs(values: np.ndarray, first: int, stop: int, column: int) -> bool:
+    differs = False
+    for row in range(first + 1, stop):
+        differs |= values[row, column] != values[first, column]
+    return differs
 
 
 @kernel

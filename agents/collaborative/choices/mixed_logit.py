@@ -20,7 +20,7 @@ from mocrb.agents.state.declared import Declared, Saved
 from mocrb.storage import Arrays, nest
 
 GROWTH, LEAST_TASKS, STEPS = 0.1, 5, 3  # between two refits, and in one
-FEW_TASKS = 500  # up to this many, and with new features, each step of a refit finds the users' evidence anew
+FEW_TASKS = 500  # up to this many, each step of a refit finds the users' evidence anew
 LEARNING_POINTS, SCORING_POINTS = 56, 128
 MAX_TASKS, AGE_WITHOUT_CLICK = 200_000, 10  # past that many the oldest go, and one without a click counts as older
 
@@ -81,12 +81,13 @@ class MixedLogit(Declared):
 
         start = Population.starting(basis := fit_basis(rows))
         evidence = Evidence(*map(np.array, zip(*map(self.users.get, users.tolist()), strict=True)))
-        population, is_settled = self.population, len(self.log) > FEW_TASKS
+        # The evidence is a step's costly part. From many whole lists it hardly moves, so finding it once is enough.
+        population, is_settled = self.population, len(self.log) > FEW_TASKS and LEFT_OUT not in rows.outcomes
         if basis.keys != self.basis.keys:
             evidence = self._moved(evidence, basis, Evidence.none(len(users), len(start.mean)))
             population, is_settled = self._moved(population, basis, Population.starting(basis)), False
         for step in range(STEPS):
-            if step == 1 or not is_settled:  # the evidence is the costly part, and once settled it hardly moves
+            if step == 1 or not is_settled:
                 weights = evidence.posteriors(population.prior(is_mean_known=True))
                 evidence = Evidence.none(*evidence.shift.shape)
                 add_all_evidence(rows, basis, slots, of_tasks, weights, normal_points(LEARNING_POINTS), evidence)
