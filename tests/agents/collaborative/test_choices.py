@@ -129,6 +129,14 @@ def test_an_offer_that_is_chosen_against_its_attributes_gains():
     assert metrics(played(panel)[0], 300)["p_at_1"] > 0.5 > 0.4 > metrics(played(panel, "pooled-logit")[0])["p_at_1"]
 
 
+def test_a_settled_refit_ends_close_to_a_full_one(monkeypatch):
+    def weights(few_tasks):
+        monkeypatch.setattr(mixed_logit, "FEW_TASKS", few_tasks)
+        return played(simulate_panel(30, 10))[0].weights
+
+    assert 0 < np.abs(weights(100) - (full := weights(1000))).max() < 0.05 * np.abs(full).max()
+
+
 def test_no_unit_matters():
     panel = simulate_panel(15, 8)
     other = dataclasses.replace(panel, values=panel.values * [1e6, 1e-3, 1, 7, 2, 1] + [0, 0, 1e4, -9, 0, 0])

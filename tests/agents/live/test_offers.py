@@ -205,6 +205,12 @@ def test_a_bad_frame_is_refused_and_changes_nothing(trained, change, message):
     assert all(np.array_equal(each, before[name]) for name, each in ranker.agent.state().items())
 
 
+def test_a_frame_needs_only_the_public_interface_of_pandas(trained):
+    frame = offers(np.random.default_rng(0))
+    other = type("Frame", (dict,), {"columns": list(frame)})(frame.items())
+    assert trained[0].rank("thrifty0", other).scores == trained[0].rank("thrifty0", frame).scores
+
+
 def test_another_agent_refuses_a_frame():
     ranker = Ranker(make_agent("popularity", Ranker.fit(SMALL).agent.problem))
     with pytest.raises(InputError, match="needs collaborative"):
