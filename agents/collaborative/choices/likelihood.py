@@ -12,7 +12,6 @@ and Minka, 2011).
 import math
 from functools import cache
 from statistics import NormalDist
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,29 +19,10 @@ from mocrb.agents.collaborative.choices.basis import PRIOR_LOGIT, Basis, design
 from mocrb.agents.collaborative.choices.offers import MAX_ALTERNATIVES
 from mocrb.agents.estimators.algebra import dot
 from mocrb.agents.estimators.choice_log import CLICKED, LEFT_OUT, Rows
+from mocrb.agents.estimators.gaussian import Evidence, Gaussian, posterior
 from mocrb.kernel import kernel, vector_kernel
 
-
-class Gaussian(NamedTuple):
-    """Of D weights; of several users' with one more axis in front."""
-
-    mean: np.ndarray  # (D,)
-    covariance: np.ndarray  # (D, D)
-
-
-class Evidence(NamedTuple):
-    """A user's likelihood; several users' with one more axis in front."""
-
-    shift: np.ndarray  # (D,)
-    precision: np.ndarray  # (D, D)
-
-    @classmethod
-    def none(cls, *shape: int) -> Evidence:
-        return cls(np.zeros(shape), np.zeros((*shape, shape[-1])))
-
-    def posterior(self, prior: Evidence) -> Gaussian:
-        covariance = np.linalg.inv(self.precision + prior.precision)
-        return Gaussian(np.matvec(covariance, self.shift + prior.shift), covariance)
+_TAYLOR = tuple(1 / math.factorial(degree) for degree in range(8, -1, -1))
 
 
 @cache
@@ -54,17 +34,37 @@ def normal_points(n_points: int) -> np.ndarray:
     return math.sqrt(half) * np.ascontiguousarray(np.vstack([orthogonal, -orthogonal]).T)
 
 
-@kernel
-def probabilities(values: np.ndarray, basis: Basis, weights: Gaussian, points: np.ndarray) -> np.ndarray:
-    """(n,) of being chosen. Past MAX_ALTERNATIVES, they are those under the mean weights."""
-    x = design(values, basis)
-    utilities = _utilities(values, x, weights.mean)
+@vector_kernel
+def probabilities(values: np.ndarray, basis: Basis, own: Evidence, prior: Evidence, points: np.ndarray) -> np.ndarray:
+    """(n,) of being chosen by a user. Past MAX_ALTERNATIVES, they are those at the user's mean weights."""
+    x, weights = design(values, basis), posterior(own, prior)
+    utilities, means = _utilities(values, x, weights.mean), np.empty(len(values))
     p = _draws(utilities, x, weights.covariance, points) if len(x) <= len(points) else utilities.reshape(-1, 1)
     _to_probabilities(p)
-    means = np.empty(len(values))
     for j in range(len(means)):
-        means[j] = _mean(p[j]) - dot(p[j], p[-1]) / p.shape[1]
+        total = 0.0
+        for s in range(p.shape[1]):
+            total += p[j, s] * (1 - p[len(means), s])
+        means[j] = total / p.shape[1]
     return means
+
+
+@kernel
+def add_task(
+    values: np.ndarray,
+    outcomes: np.ndarray,
+    basis: Basis,
+    share: float,
+    before: Evidence,
+    prior: Evidence,
+    points: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """A user's evidence with one more task. A second round finds it again, at the posterior that knows the task."""
+    after = before
+    for _ in range(2):
+        weights, after = posterior(after, prior), Evidence(before.shift.copy(), before.precision.copy())
+        add_evidence(values, outcomes, basis, share, weights, points, after)
+    return after.shift, after.precision
 
 
 @kernel
@@ -104,13 +104,15 @@ def add_evidence(
         for i in range(len(row)):
             row[i] = 0
         for k in range(len(x)):
-            for i in range(len(row)):
-                row[i] += share * curvature[j, k] * x[k, i]
+            factor = share * curvature[j, k]
+            for i in range(len(row) if factor else 0):
+                row[i] += factor * x[k, i]
         pull = share * gradient[j] + dot(row, weights.mean)
         for i in range(len(row)):
-            out.shift[i] += x[j, i] * pull
-            for k in range(len(row)):
-                out.precision[i, k] += x[j, i] * row[k]
+            feature = x[j, i]
+            out.shift[i] += feature * pull
+            for k in range(len(row) if feature else 0):
+                out.precision[i, k] += feature * row[k]
 
 
 @vector_kernel
@@ -118,19 +120,23 @@ def _of_clicks(p: np.ndarray, outcomes: np.ndarray, n_clicks: int, gradient: np.
     """The mean derivatives in the utilities, from the (n + 1, draws) of p and o."""
     n, n_draws, likelihood, left_out = len(outcomes), p.shape[1], 0.0, np.zeros(p.shape[1])
     for j in range(n):
-        gradient[j] = (outcomes[j] == CLICKED) - n_clicks * _mean(p[j])
-        likelihood += (outcomes[j] == CLICKED) * _mean(p[j])
-        for s in range(n_draws):
-            left_out[s] += (outcomes[j] == LEFT_OUT) * p[j, s]
+        mean = _mean(p[j])
+        gradient[j] = (outcomes[j] == CLICKED) - n_clicks * mean
+        curvature[j, j] = n_clicks * mean * (outcomes[j] != LEFT_OUT)
+        likelihood += (outcomes[j] == CLICKED) * mean
+        for s in range(n_draws if outcomes[j] == LEFT_OUT else 0):
+            left_out[s] += p[j, s]
     least, outside = _least_curvature(likelihood), _mean(p[n])
     for j in range(n):
-        curvature[j, j] = n_clicks * _mean(p[j]) * (outcomes[j] != LEFT_OUT)
         for k in range(j + 1):
             # All that was left out counts as one alternative, as it does after a miss. More would overstate the mean
             # curvature, and people would then seem more alike than they are.
+            total = 0.0
             for s in range(n_draws if outcomes[j] == LEFT_OUT and outcomes[k] == LEFT_OUT else 0):
-                curvature[j, k] += n_clicks * p[j, s] * p[k, s] / left_out[s] / n_draws
-            curvature[j, k] += least * gradient[j] * gradient[k] - n_clicks * dot(p[j], p[k]) / n_draws
+                total += p[j, s] * p[k, s] / left_out[s]
+            for s in range(n_draws):
+                total -= p[j, s] * p[k, s]
+            curvature[j, k] += least * gradient[j] * gradient[k] + n_clicks * total / n_draws
             curvature[k, j] = curvature[j, k]
     gradient[n] = -outside
     curvature[n, n] = outside - dot(p[n], p[n]) / n_draws + _least_curvature(1 - outside) * outside**2
@@ -140,16 +146,21 @@ def _of_clicks(p: np.ndarray, outcomes: np.ndarray, n_clicks: int, gradient: np.
 def _of_no_click(p: np.ndarray, outcomes: np.ndarray, gradient: np.ndarray, curvature: np.ndarray) -> None:
     """The same, but it overwrites `p`. The exact curvature may be negative, so this is Gauss-Newton's."""
     n, n_draws, likelihood = len(outcomes), p.shape[1], 0.0
+    q, by_miss, by_deviation = np.zeros(n_draws), np.empty(n_draws), np.empty(n_draws)
+    for j in range(n):
+        for s in range(n_draws if outcomes[j] != LEFT_OUT else 0):
+            q[s] += p[j, s]
     for s in range(n_draws):
-        q, outside = 0.0, p[n, s]
-        for j in range(n):
-            q += p[j, s] * (outcomes[j] != LEFT_OUT)
-        miss = min(max(1 - (1 - outside) * q, 1e-9), 1 - 1e-9)
+        miss = min(max(1 - (1 - p[n, s]) * q[s], 1e-9), 1 - 1e-9)
         likelihood += miss / n_draws
-        for j in range(n + 1):
-            slope = (1 - outside) * p[j, s] * (q - (j < n and outcomes[j] != LEFT_OUT))  # of `miss`
-            gradient[j] += slope / miss / n_draws
-            p[j, s] = slope / math.sqrt(miss * (1 - miss))
+        by_miss[s], by_deviation[s] = (1 - p[n, s]) / miss, (1 - p[n, s]) / math.sqrt(miss * (1 - miss))
+    for j in range(n + 1):
+        was_shown, total = 1.0 * (j < n and outcomes[j] != LEFT_OUT), 0.0
+        for s in range(n_draws):
+            slope = p[j, s] * (q[s] - was_shown)  # of `miss`, over 1 - o
+            total += slope * by_miss[s]
+            p[j, s] = slope * by_deviation[s]
+        gradient[j] = total / n_draws
     least = _least_curvature(likelihood)
     for j in range(n + 1):
         for k in range(j + 1):
@@ -183,25 +194,47 @@ def _draws(utilities: np.ndarray, x: np.ndarray, covariance: np.ndarray, points:
         for k in range(j + 1):
             rest = dot(row, x[k]) - dot(root[j], root[k])
             root[j, k] = math.sqrt(max(rest, 0.0) + 1e-6) if k == j else rest / root[k, k]
+            factor = root[j, k]
             for s in range(draws.shape[1]):
-                draws[j, s] += root[j, k] * points[k, s]
+                draws[j, s] += factor * points[k, s]
     return draws
 
 
 @vector_kernel
 def _to_probabilities(utilities: np.ndarray) -> None:
     """From (n + 1, draws) utilities to p and o, in place."""
-    n = len(utilities) - 1
-    for s in range(utilities.shape[1]):
-        top, total = utilities[0, s], 0.0
-        for j in range(n):
-            top = max(top, utilities[j, s])
-        for j in range(n):
-            utilities[j, s] = math.exp(max(utilities[j, s] - top, -300.0))
-            total += utilities[j, s]
-        for j in range(n):
-            utilities[j, s] /= total
-        utilities[n, s] = 1 / (1 + math.exp(min(-utilities[n, s], 300.0)))
+    n, n_draws = len(utilities) - 1, utilities.shape[1]
+    top, total = np.empty(n_draws), np.empty(n_draws)
+    for s in range(n_draws):
+        top[s], total[s] = utilities[0, s], 0.0
+        odds = _exp(-abs(utilities[n, s]))
+        utilities[n, s] = (odds if utilities[n, s] < 0 else 1.0) / (1 + odds)
+    for j in range(1, n):
+        for s in range(n_draws):
+            top[s] = max(top[s], utilities[j, s])
+    for j in range(n):
+        for s in range(n_draws):
+            utilities[j, s] -= top[s]
+    flat = utilities.reshape(-1)  # one long loop, which is vectorised even with a single draw
+    for place in range(n * n_draws):
+        flat[place] = _exp(flat[place])
+    for j in range(n):
+        for s in range(n_draws):
+            total[s] += utilities[j, s]
+    for j in range(n):
+        for s in range(n_draws):
+            utilities[j, s] /= total[s]
+
+
+@vector_kernel
+def _exp(x: float) -> float:
+    """exp(max(x, -300)) for x <= 0, as exp(x / 256)^256. Unlike `math.exp`, this arithmetic is vectorised."""
+    y, power = max(x, -300.0) / 256, 0.0
+    for coefficient in _TAYLOR:
+        power = power * y + coefficient
+    for _ in range(8):
+        power *= power
+    return power
 
 
 @vector_kernel

@@ -9,23 +9,18 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mocrb.agents.collaborative.choices.basis import FIRST_ATTRIBUTE, TRUST, Basis, fit_basis
-from mocrb.agents.collaborative.choices.likelihood import (
-    Evidence,
-    Gaussian,
-    add_all_evidence,
-    add_evidence,
-    normal_points,
-    probabilities,
-)
+from mocrb.agents.collaborative.choices.basis import FIRST_ATTRIBUTE, TRUST, Basis, covers, fit_basis
+from mocrb.agents.collaborative.choices.likelihood import add_all_evidence, add_task, normal_points, probabilities
 from mocrb.agents.collaborative.choices.offers import MAX_ALTERNATIVES
 from mocrb.agents.collaborative.choices.population import Population
 from mocrb.agents.collaborative.query import ANONYMOUS
 from mocrb.agents.estimators.choice_log import CLICKED, LEFT_OUT, ChoiceLog
+from mocrb.agents.estimators.gaussian import Evidence
 from mocrb.agents.state.declared import Declared, Saved
 from mocrb.storage import Arrays, nest
 
 GROWTH, LEAST_TASKS, STEPS = 0.1, 5, 3  # between two refits, and in one
+FEW_TASKS = 500  # up to this many, each step of a refit finds the users' evidence anew
 LEARNING_POINTS, SCORING_POINTS = 56, 128
 MAX_TASKS, AGE_WITHOUT_CLICK = 200_000, 10  # past that many the oldest go, and one without a click counts as older
 
@@ -45,24 +40,22 @@ class MixedLogit(Declared):
         """Whether it is time for `refit`."""
         return self.tasks_to_refit <= 0 < len(self.log)
 
-    def weights(self, user: int) -> Gaussian:
-        """The posterior of the user's."""
-        return self.users[user].posterior(self._prior) if user in self.users else self._of_newcomer
+    def weights(self, user: int) -> np.ndarray:
+        """(D,) the mean of the user's posterior."""
+        own = self.users.get(user, self._no_evidence)
+        return np.linalg.solve(own.precision + self._prior.precision, own.shift + self._prior.shift)
 
     def probabilities(self, user: int, values: np.ndarray) -> np.ndarray:
-        return probabilities(values, self.basis, self.weights(user), normal_points(SCORING_POINTS))
+        own = self.users.get(user, self._no_evidence)
+        return probabilities(values, self.basis, own, self._prior, normal_points(SCORING_POINTS))
 
     def learn(self, user: int, values: np.ndarray, outcomes: np.ndarray) -> None:
         """From a task of up to MAX_ALTERNATIVES. It may have more columns than the earlier ones."""
         self.log.add(user, values, outcomes)
-        before, weights = self.users.get(user) or Evidence.none(len(self.basis.columns)), self.weights(user)
-        share = values[0, TRUST] if user == ANONYMOUS else 1.0
-        for again in (True, False):  # the second time, at the posterior that knows this task
-            self.users[user] = after = Evidence(before.shift.copy(), before.precision.copy())
-            add_evidence(values, outcomes, self.basis, share, weights, normal_points(LEARNING_POINTS), after)
-            weights = self.weights(user) if again else weights
-        has_features = self._columns.issuperset((values != values[0]).any(axis=0).nonzero()[0].tolist())
-        self.tasks_to_refit = self.tasks_to_refit - 1 if has_features else 0
+        own, share = self.users.get(user, self._no_evidence), values.item(0, TRUST) if user == ANONYMOUS else 1.0
+        points = normal_points(LEARNING_POINTS)
+        self.users[user] = Evidence(*add_task(values, outcomes, self.basis, share, own, self._prior, points))
+        self.tasks_to_refit = self.tasks_to_refit - 1 if covers(self.basis.columns, values) else 0
 
     def take_back(self, user: int, values: np.ndarray) -> None:
         """Void the user's latest task without a click that had these attributes, from the next refit on."""
@@ -88,12 +81,16 @@ class MixedLogit(Declared):
 
         start = Population.starting(basis := fit_basis(rows))
         evidence = Evidence(*map(np.array, zip(*map(self.users.get, users.tolist()), strict=True)))
-        evidence = self._moved(evidence, basis, Evidence.none(len(users), len(start.mean)))
-        population = self._moved(self.population, basis, Population.starting(basis))
-        for _ in range(STEPS):
-            weights = evidence.posterior(population.prior(is_mean_known=True))
-            evidence = Evidence.none(*evidence.shift.shape)
-            add_all_evidence(rows, basis, slots, of_tasks, weights, normal_points(LEARNING_POINTS), evidence)
+        # The evidence is a step's costly part. From many whole lists it hardly moves, so finding it once is enough.
+        population, is_settled = self.population, len(self.log) > FEW_TASKS and LEFT_OUT not in rows.outcomes
+        if basis.keys != self.basis.keys:
+            evidence = self._moved(evidence, basis, Evidence.none(len(users), len(start.mean)))
+            population, is_settled = self._moved(population, basis, Population.starting(basis)), False
+        for step in range(STEPS):
+            if step == 1 or not is_settled:
+                weights = evidence.posteriors(population.prior(is_mean_known=True))
+                evidence = Evidence.none(*evidence.shift.shape)
+                add_all_evidence(rows, basis, slots, of_tasks, weights, normal_points(LEARNING_POINTS), evidence)
             population = population.improved(start, evidence, of_users)
         self._adopt(basis, population)
         self.users = dict(zip(users.tolist(), map(Evidence, *evidence, strict=True), strict=True))
@@ -140,8 +137,7 @@ class MixedLogit(Declared):
 
     def _adopt(self, basis: Basis, population: Population) -> None:
         self.basis, self.population, self._prior = basis, population, population.prior()
-        self._of_newcomer = Gaussian(population.mean, population.covariance + population.uncertainty)
-        self._columns = set(basis.columns.tolist())
+        self._no_evidence = Evidence.none(len(basis.columns))
 
     def _moved[Parts: (Evidence, Population)](self, old: Parts, basis: Basis, new: Parts) -> Parts:
         """`new`, with the entries of `old` for the features that `basis` keeps. It is where a refit starts."""

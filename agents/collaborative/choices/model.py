@@ -1,5 +1,6 @@
 """`collaborative`'s choice model, by names and items: it lays a visit's offers out for the mixed logit."""
 
+import math
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,12 +18,15 @@ from mocrb.agents.collaborative.choices.basis import (
 from mocrb.agents.collaborative.choices.habits import Habits
 from mocrb.agents.collaborative.choices.mixed_logit import MixedLogit
 from mocrb.agents.collaborative.choices.offers import Offers, Response
-from mocrb.agents.collaborative.choices.residuals import OfferResiduals, keys_of
+from mocrb.agents.collaborative.choices.residuals import OfferResiduals
 from mocrb.agents.collaborative.query import ANONYMOUS
 from mocrb.agents.estimators.choice_log import CLICKED, LEFT_OUT, PASSED_OVER
 from mocrb.agents.state.declared import Declared
+from mocrb.kernel import kernel
 from mocrb.limits import MAX_OBJECTIVES
 from mocrb.problem import FEW_ITEMS, ITEM_ATTRIBUTE, item_attributes
+
+NO_COLUMN = -1
 
 
 class ChoiceModel(Declared):
@@ -31,7 +35,8 @@ class ChoiceModel(Declared):
     stored: ClassVar = {"logit": "logit", "habits": "habits", "residuals": "residuals"}
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.habits, self.residuals = problem, Habits(problem.n_items), OfferResiduals()
+        self.problem, self.habits = problem, Habits(problem.n_items)
+        self.residuals = OfferResiduals(problem.lasting_items)
         self.logit = MixedLogit(problem.objectives if problem.is_choice else ())
         self._number_columns()
 
@@ -53,19 +58,16 @@ class ChoiceModel(Declared):
             return
         kept = offers.around(response.items)
         items, logits = kept.items, None if logits is None else logits[offers.items.searchsorted(kept.items)]
-        names = (*offers.names, *(item_attributes(self.problem.item_ids) if self.problem.lasting_items else ()))
-        if not self.columns.keys() >= set(names):
+        if not self.columns.keys() >= set(names := offers.names + self._item_names):
             self.logit.attributes = tuple(dict.fromkeys([*self.columns, *names]))
             self._number_columns()
-        values, outcomes = self._values(user, kept, logits), np.full(len(items), LEFT_OUT, np.int8)
-        places, values[:, TRUST] = items.searchsorted(response.items), trust
-        outcomes[places] = np.where(response.clicks, CLICKED, PASSED_OVER)
-        values[places, POSITION] = -np.log1p(response.ranks)
+        values, places = self._values(user, kept, logits), items.searchsorted(response.items)
+        outcomes = _note(places, response.ranks, response.clicks, trust, values)
         if response.is_late:
             self.logit.take_back(user, values)
         # The miss of a late click has already counted its probability.
-        expected = self.logit.probabilities(user, values)[places] * (not response.is_late)
-        self.residuals.learn(self._keys(items, values)[places], response.clicks, expected, trust)
+        expected = np.zeros(len(items)) if response.is_late else self.logit.probabilities(user, values)
+        self.residuals.learn(items, values, places, response.clicks, expected, trust)
         self.logit.learn(user, values, outcomes)
         if self.problem.lasting_items:
             self.habits.learn(None if user == ANONYMOUS else user, response.items, response.items[response.clicks])
@@ -84,7 +86,7 @@ class ChoiceModel(Declared):
         values = self._values(user, offers, logits)
         terms = self._terms(user, values)[place]
         parts = {name: terms.item(column) for name, column in self.columns.items() if name in offers.names}
-        parts |= {"item": terms[list(self._item_columns)].sum().item(), "loyalty": terms.item(LOYALTY)}
+        parts |= {"item": terms[self._item_columns].sum().item(), "loyalty": terms.item(LOYALTY)}
         parts["residual"] = terms.item(RESIDUAL)
         parts["recalibration"], prior = terms.item(PRIOR_LOGIT), values[:, PRIOR_LOGIT]
         if logits is None:  # otherwise the rest of the model explains the prior logit
@@ -104,26 +106,50 @@ class ChoiceModel(Declared):
 
     def _number_columns(self) -> None:
         self.columns = {name: column for column, name in enumerate(self.logit.attributes, FIRST_ATTRIBUTE)}
-        own = (ITEM_ATTRIBUTE + each for each in self.problem.item_ids[:FEW_ITEMS])
-        self._item_columns = {self.columns[name]: item for item, name in enumerate(own) if name in self.columns}
+        self._item_names = item_attributes(self.problem.item_ids) if self.problem.lasting_items else ()
+        own = (ITEM_ATTRIBUTE + each for each in self.problem.item_ids[:FEW_ITEMS] if self.problem.lasting_items)
+        self._column_of_item = np.array([self.columns.get(name, NO_COLUMN) for name in own], np.int64)
+        self._item_columns = self._column_of_item[self._column_of_item != NO_COLUMN]
+        self._given = tuple[str, ...](), np.empty(0, np.int64)  # the latest offers' names, and their columns
 
     def _values(self, user: int, offers: Offers, logits: np.ndarray | None) -> np.ndarray:
         """(n, columns). An attribute that nothing was learned of is left out."""
-        values = np.zeros((len(offers.items), FIRST_ATTRIBUTE + len(self.columns)))
-        known = [place for place, name in enumerate(offers.names) if name in self.columns]
-        values[:, [self.columns[offers.names[place]] for place in known]] = offers.values[:, known]
+        items, values = offers.items, np.zeros((len(offers.items), FIRST_ATTRIBUTE + len(self.columns)))
+        if offers.names != self._given[0]:
+            self._given = offers.names, np.array([self.columns.get(each, NO_COLUMN) for each in offers.names], np.int64)
+        _lay_out(items, offers.values, self._given[1], self._column_of_item, values)
         if self.problem.lasting_items:
-            values[:, list(self._item_columns)] = offers.items[:, None] == list(self._item_columns.values())
-            values[:, LOYALTY] = self.habits.loyalty(user, offers.items)
-            values[:, PRIOR_LOGIT] = self.habits.popularity(offers.items) if logits is None else logits
-        values[:, RESIDUAL] = self.residuals.of(self._keys(offers.items, values))
+            values[:, LOYALTY] = self.habits.loyalty(user, items)
+            values[:, PRIOR_LOGIT] = self.habits.popularity(items) if logits is None else logits
+        self.residuals.fill(items, values)
         return values
-
-    def _keys(self, items: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return keys_of(items * self.problem.lasting_items, values[:, FIRST_ATTRIBUTE:].astype(np.float32))
 
     def _terms(self, user: int, values: np.ndarray) -> np.ndarray:
         """(n, columns) what each column adds to the utility, at the user's mean weights."""
         basis = self.logit.basis
-        terms = design(values, basis)[:-1] * self.logit.weights(user).mean
+        terms = design(values, basis)[:-1] * self.logit.weights(user)
         return terms @ (basis.columns[:, None] == np.arange(values.shape[1]))
+
+
+@kernel
+def _lay_out(
+    items: np.ndarray, given: np.ndarray, columns: np.ndarray, column_of_item: np.ndarray, values: np.ndarray
+) -> None:
+    """Copy each attribute of `given` to its column. An item with a column of its own has 1 there, and the others 0."""
+    for i, column in enumerate(columns):
+        for j in range(len(items) if column != NO_COLUMN else 0):
+            values[j, column] = given[j, i]
+    for item, column in enumerate(column_of_item):
+        for j in range(len(items) if column != NO_COLUMN else 0):
+            values[j, column] = items[j] == item
+
+
+@kernel
+def _note(places: np.ndarray, ranks: np.ndarray, clicks: np.ndarray, trust: float, values: np.ndarray) -> np.ndarray:
+    """Write the trust, and the positions of the offers shown, into `values`. Returns the (n,) outcomes."""
+    outcomes = np.empty(len(values), np.int8)
+    for j in range(len(values)):
+        outcomes[j], values[j, TRUST] = LEFT_OUT, trust
+    for k, j in enumerate(places):
+        outcomes[j], values[j, POSITION] = CLICKED if clicks[k] else PASSED_OVER, -math.log1p(ranks[k])
+    return outcomes
