@@ -18,7 +18,8 @@ from mocrb.runner.loop import Session
 from mocrb.runner.provenance import Description
 from mocrb.runner.record import Record, load_record
 from mocrb.runner.run_folder import locked, read_checkpoint, write_checkpoint
-from mocrb.runner.tensorboard_log import TensorBoardLog, run_name
+from mocrb.runner.tags import spelled_out
+from mocrb.runner.tensorboard_log import GLANCE, TensorBoardLog, at_a_glance, run_name
 from mocrb.runner.terminal import progress_bar, warn
 from mocrb.storage import Arrays, read_json, write_json
 
@@ -98,7 +99,7 @@ def run(
 def _open_log(
     env: gymnasium.Env, out: Path, description: Description, defaults: Mapping[str, Description]
 ) -> TensorBoardLog:
-    """In a folder that names the agent and what is not real, since every chart shows its run's folder."""
+    """Its first charts name the agent and what is not real, since TensorBoard may show the run as a dot."""
     changed = {
         name: value
         for part in ("settings", "env_options")
@@ -107,8 +108,9 @@ def _open_log(
     }
     changed |= {name: description[name] for name in ("delay", "seed") if description[name]}
     cells = {"agent": description["agent"]} | hparams.foremost(description["settings"] | changed, changed)
-    name = run_name(", ".join(filter(None, [description["agent"], provenance.nature(env)]))) or "agent"
-    return TensorBoardLog(out / name, description, hparams.row(str(Path(*out.resolve().parts[-2:])), cells))
+    group, agent = ", ".join(filter(None, [GLANCE, provenance.nature(env)])), run_name(description["agent"])
+    glance = {metric: f"{group}/{agent} {spelled_out(metric)}" for metric in at_a_glance(description)}
+    return TensorBoardLog(out, description, hparams.row(str(Path(*out.resolve().parts[-2:])), cells), glance)
 
 
 def _play_to_the_end(

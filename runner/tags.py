@@ -38,10 +38,13 @@ def spelled_out(metric: str) -> str:
 
 
 def tagged(cumulative: Mapping[str, float], window: Mapping[str, float]) -> dict[str, float]:
-    """The known values under their tags."""
+    """The known values under their tags. Precision and recall also have groups of their own, to be found by name."""
     tags: dict[str, float] = {}
     for group, values in (("cumulative", cumulative), ("window", window)):
         tags |= {tag: each for name, each in values.items() if (tag := _tag(group, name)) and not math.isnan(each)}
+    for name, each in cumulative.items():
+        if (spelled := spelled_out(name)) != name and not math.isnan(each):
+            tags[spelled.replace("_", "/", 1)] = each
     return tags
 
 
@@ -52,12 +55,12 @@ def _tag(group: str, metric: str) -> str | None:
     elif metric.startswith("reward_"):
         own = f"aspect_reward/{metric.removeprefix('reward_')}"
     else:
-        return None if metric == "expected_ctr" else printable(f"{group}/{spelled_out(metric)}")
+        return None if metric == "expected_ctr" else printable(f"{group}/{metric}")
     return printable(own) if group == "cumulative" else None
 
 
 def meaning(name: str) -> str:
     """Of a tag of `tagged`, or of a sweep's curve. TensorBoard reads it as Markdown, so it has no user's text."""
-    metric = spelled_out(re.sub("^(agents/|cumulative/|window[/_])", "", name))
+    metric = spelled_out(re.sub("^(cumulative/|window[/_])", "", name))
     text = next((text for start, text in _MEANINGS.items() if metric.startswith(start)), "The world's own metric")
     return f"{text}. Over {'the last tenth of the run' if name.startswith('window') else 'all trials so far'}."

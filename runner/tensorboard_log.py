@@ -15,7 +15,7 @@ import numpy as np
 
 from mocrb.runner.measures import Tally
 from mocrb.runner.record import Record
-from mocrb.runner.tags import meaning, spelled_out, tagged
+from mocrb.runner.tags import meaning, tagged
 from mocrb.text import printable
 
 GLANCE = "agents"  # TensorBoard opens the alphabetically first groups of tags, so this one is seen first
@@ -95,11 +95,11 @@ class EventFile:
 
 
 class TensorBoardLog(EventFile):
-    def __init__(self, folder: Path, description: Mapping[str, Any], hparams: Any) -> None:
-        """`hparams` is the run's row in the HParams tab."""
+    def __init__(self, folder: Path, description: Mapping[str, Any], hparams: Any, glance: Mapping[str, str]) -> None:
+        """`hparams` is the run's row in the HParams tab. `glance` has the tags of its first charts, by metric."""
         self.on_disk = _points_in(sorted(folder.glob("events.out.tfevents.*")))  # they may run ahead of the checkpoint
         super().__init__(folder)
-        self.tally, self.last_point, self.glance = Tally(), 0, at_a_glance(description)
+        self.tally, self.last_point, self.glance = Tally(), 0, glance
         if not self.on_disk:
             run = {name: description[name] for name in ("agent", "seed", "trials")}
             env = {"env": description["env"]} | description["env_options"] | {"delay": description.get("delay", 0)}
@@ -114,8 +114,10 @@ class TensorBoardLog(EventFile):
             point = int(points[number])
             cumulative, window = self.tally.add(record, self.last_point, point)
             values = tagged(cumulative | {"cosine": record.cosines[number]}, window)
-            values |= {f"{GLANCE}/{spelled_out(name)}": cumulative.get(name, math.nan) for name in self.glance}
-            summary = self.summary(values, {tag: meaning(tag) for tag in values.keys() - self.described})
+            about = {tag: meaning(tag) for tag in values.keys() - self.described}
+            for metric, tag in self.glance.items():
+                values[tag], about[tag] = cumulative.get(metric, math.nan), meaning(metric)
+            summary = self.summary(values, about)
             if self.on_disk.get(point) != summary:
                 if self.on_disk and point <= max(self.on_disk):
                     self._withdraw(point)

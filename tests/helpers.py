@@ -144,14 +144,9 @@ def shared_features(problem, obs):
     return np.column_stack([items.reshape(n, -1), products, np.tile(user, (n, 1)), np.ones(n)])
 
 
-def log_folder(folder):
-    """A single run's TensorBoard log lies in a folder that is named after the agent."""
-    return next((each.parent for each in (*folder.glob("events.*"), *folder.glob("*/events.*"))), folder)
-
-
 def curves(folder):
     """A run's TensorBoard scalars, as TensorBoard's own reader sees them: tag -> [(step, value)]."""
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-    log = EventAccumulator(str(log_folder(folder)), purge_orphaned_data=False).Reload()
+    log = EventAccumulator(str(folder), purge_orphaned_data=False).Reload()
     return {tag: [(each.step, each.value) for each in log.Scalars(tag)] for tag in log.Tags()["scalars"]}

@@ -15,7 +15,7 @@ from mocrb.limits import MAX_SLATE_SIZE
 from mocrb.ratings import Ratings, load_ratings
 from mocrb.runner.cli import flags as cli
 from mocrb.runner.csv_files import write_csv
-from mocrb.runner.intervals import margin
+from mocrb.runner.intervals import Estimate
 from mocrb.runner.terminal import print_lines, print_table
 
 JUDGED_USERS = 10_000
@@ -127,4 +127,5 @@ def _print_held_out(held_out: HeldOut) -> None:
 
 
 def _cells(ndcg: np.ndarray) -> list[str]:
-    return [f"{ndcg.mean():.4f}", f"{margin(ndcg):.4f}"]
+    estimate = Estimate.of(ndcg)
+    return [f"{each:.{estimate.digits(4)}f}" for each in estimate]

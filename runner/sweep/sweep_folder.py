@@ -143,7 +143,7 @@ class SweepFolder:
         description |= {"seed": job.seed, "trials": outcome.length, "learn": job.spec.learns}
         write_json(folder / RUN_FILE, "run", description)
         (folder / ERROR_FILE).unlink(missing_ok=True)
-        with closing(TensorBoardLog(folder, description, self._hparams(job.spec, sweep))) as board:
+        with closing(TensorBoardLog(folder, description, self._hparams(job.spec, sweep), glance={})) as board:
             board.catch_up(outcome if job.spec.cls else _without_pareto_measures(outcome))
         outcome.save(folder / RECORD_FILE)  # last: it marks the run as finished
 

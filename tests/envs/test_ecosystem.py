@@ -160,7 +160,7 @@ def test_stock_sb3_trains_and_logs_the_runners_tags(algorithm, settings, tmp_pat
     # The first is defined within one episode. The others ask the world, which may be in another process.
     left_out = ["share_found", "expected_utility", "pareto_regret", "hypervolume"]
     left_out += [f"ndcg_at_{k}" for k in (1, 3, 5, 10)]
-    missing = {tag.partition("/")[2] for tag in ours - set(theirs.Tags()["scalars"]) if not tag.startswith("agents/")}
+    missing = {tag.partition("/")[2] for tag in ours - set(theirs.Tags()["scalars"]) if not tag.startswith("agents")}
     assert missing == set(left_out)
 
 

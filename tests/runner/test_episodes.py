@@ -51,7 +51,7 @@ def test_a_stopped_run_goes_on_exactly(name, options, tmp_path, monkeypatch):
         train(tmp_path / "stopped", stop_at=133)
     assert train(tmp_path / "stopped") == 300 - 133
     assert_same_run(tmp_path / "whole", tmp_path / "stopped")
-    last = curves(tmp_path / "whole")["agents/episode_return"][-1]
+    last = curves(tmp_path / "whole")[f"agents, simulated/{name} episode_return"][-1]
     assert last == (300, pytest.approx(metrics(load_record(tmp_path / "whole"))["episode_return"]))
 
 

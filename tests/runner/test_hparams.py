@@ -1,4 +1,4 @@
-from helpers import LINEAR_ID, log_folder, small_env
+from helpers import LINEAR_ID, small_env
 from runner_helpers import TINY, go
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 from tensorboard.plugins.hparams import metadata
@@ -9,7 +9,7 @@ from mocrb.runner.sweep.overview import _merged
 
 
 def row(folder):
-    tags = EventAccumulator(str(log_folder(folder))).Reload().PluginTagToContent("hparams")
+    tags = EventAccumulator(str(folder)).Reload().PluginTagToContent("hparams")
     start = metadata.parse_session_start_info_plugin_data(tags[metadata.SESSION_START_INFO_TAG])
     return start.group_name, {name: getattr(each, each.WhichOneof("kind")) for name, each in start.hparams.items()}
 

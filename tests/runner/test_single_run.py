@@ -27,13 +27,15 @@ def test_a_runs_folder(tmp_path):
         cosine(agent.utility_weights(), env.unwrapped.world.true_weights(0))
     )
     assert {tag.split("/")[0] for tag in logged} == {
-        "agents",
+        "agents, simulated",
         "cumulative",
         "window",
         "clicks_per_rank",
         "aspect_reward",
+        "precision",
+        "recall",
     }
-    log = EventAccumulator(str(tmp_path / "mou-ucb, simulated")).Reload()
+    log = EventAccumulator(str(tmp_path)).Reload()
     [content] = log.PluginTagToContent("hparams").values()
     assert parse_session_start_info_plugin_data(content).hparams["alpha"].number_value == 0.4
     assert b"SIMULATED" in log.Tensors("data")[0].tensor_proto.string_val[0]

@@ -11,9 +11,9 @@ from mocrb.runner import run
 def test_an_open_tensorboard_follows_a_resumed_run(agent_seed, tmp_path):
     stop_early(tmp_path)
     (tmp_path / "checkpoint.npz").unlink()  # as if killed before the first: the log runs ahead
-    [log] = tmp_path.glob("*/events.*")
+    [log] = tmp_path.glob("events.*")
     log.write_bytes(log.read_bytes()[:-9])
-    watching = EventAccumulator(str(log.parent), tensor_size_guidance={"scalars": 0}).Reload()
+    watching = EventAccumulator(str(tmp_path), tensor_size_guidance={"scalars": 0}).Reload()
     assert len(watching.Tensors("cumulative/ctr")) == 21
 
     env = small_env(LINEAR_ID)
@@ -29,8 +29,9 @@ def test_an_open_tensorboard_follows_a_resumed_run(agent_seed, tmp_path):
 def test_a_runs_charts_name_the_agent_can_be_searched_and_are_described(env_id, tmp_path):
     env = small_env(env_id)
     run(env, make_agent("mou-ucb", env.unwrapped.problem), out=tmp_path)
-    log = EventAccumulator(str(tmp_path / "mou-ucb, simulated")).Reload()
+    log = EventAccumulator(str(tmp_path)).Reload()
     about = {tag: log.SummaryMetadata(tag).summary_description for tag in log.PluginTagToContent("scalars")}
+    assert min(about).startswith("agents, simulated/mou-ucb ") and about["cumulative/p_at_3"] == about["precision/at_3"]
     assert all(each and "own metric" not in each for each in about.values())
-    assert about["cumulative/precision_at_3"].startswith("Precision") and "last tenth" in about["window/ctr"]
-    assert env_id == RETENTION_ID or about["cumulative/recall_at_3"].startswith("Recall")
+    assert about["precision/at_3"].startswith("Precision") and "last tenth" in about["window/ctr"]
+    assert env_id == RETENTION_ID or about["recall/at_3"].startswith("Recall")
