@@ -1,6 +1,5 @@
 """A whole comparison, from the options to the report: what `evaluate.py` does."""
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,14 +8,13 @@ from typing import TYPE_CHECKING, Any
 from mocrb.agents import AGENTS
 from mocrb.options import Options, option
 from mocrb.runner.choices import agent_specs, separate_settings
-from mocrb.runner.own_code import digest
 from mocrb.runner.report.report import Report
 from mocrb.runner.run_folder import file_name, locked
 from mocrb.runner.sweep.agent_spec import AgentSpec
 from mocrb.runner.sweep.grid import Setting, expand
 from mocrb.runner.sweep.overview import OVERVIEW_FOLDER
 from mocrb.runner.sweep.sweep import sweep
-from mocrb.runner.sweep.sweep_folder import SWEEP_FILE, describe_sweep, stored_sweeps
+from mocrb.runner.sweep.sweep_folder import SWEEP_FILE, describe_sweep, short_digest, stored_sweeps
 from mocrb.runner.sweep.tuning import TUNING_SEEDS
 from mocrb.runner.sweep.workers import Workers
 from mocrb.runner.terminal import print_lines, print_table, tensorboard_hint
@@ -88,8 +86,7 @@ def conduct(specs: Sequence[AgentSpec], settings: Sequence[Setting], how: SweepO
     asked = {each: describe_sweep(each.setup, specs, how.tune) for each in settings}
     for each in settings if how.tune else ():
         each.setup.for_tuning  # noqa: B018, which refuses bad data before a folder is made
-    deciding = json.dumps([each | {"labels": None} for each in asked.values()])
-    name = f"{settings[0].setup.name}{'-grid' * (len(settings) > 1)}-{digest(deciding.encode())[:8]}"
+    name = f"{settings[0].setup.name}{'-grid' * (len(settings) > 1)}-{short_digest(asked.values())}"
     out = Path(how.out) if how.out else Path("runs", file_name(name))
     marker = next((each.relative_to(out) / SWEEP_FILE for each in stored_sweeps(out)), SWEEP_FILE)
     with locked(out, str(marker), resume=True), Workers(how.jobs, how.cluster) as workers:

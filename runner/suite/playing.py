@@ -1,19 +1,17 @@
 """The suite's runs: an ordinary sweep for each task."""
 
-import json
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
 from mocrb.runner.comparison import SweepOptions, conduct, plan
-from mocrb.runner.own_code import digest
 from mocrb.runner.provenance import require_same
 from mocrb.runner.report.report import Report
 from mocrb.runner.run_folder import locked
 from mocrb.runner.suite.tasks import Suite, Task
 from mocrb.runner.sweep.references import REFERENCES
-from mocrb.runner.sweep.sweep_folder import describe_sweep
+from mocrb.runner.sweep.sweep_folder import describe_sweep, short_digest
 from mocrb.runner.terminal import print_lines
 from mocrb.storage import read_json, write_json
 
@@ -33,8 +31,7 @@ def play(suite: Suite, agents: Any, how: SweepOptions) -> Played:
     """All data is loaded and every agent is checked before the first run."""
     plans = {} if agents is None else {task.name: plan(agents, task.options, progress=False) for task in suite.tasks}
     asked = [describe_sweep(each.setup, specs, 0) for specs, settings in plans.values() for each in settings]
-    deciding = json.dumps([each | {"labels": None} for each in asked])
-    folder = Path(how.out or f"runs/suite-{suite.version}-{digest(deciding.encode())[:8]}")
+    folder = Path(how.out or f"runs/suite-{suite.version}-{short_digest(asked)}")
     played = Played(folder, {each.label or each.key: {} for specs, _ in plans.values() for each in specs}, {}, [])
     with locked(folder, MARKER, resume=True):
         _claim(folder, suite)

@@ -2,8 +2,9 @@
 
 import dataclasses
 import itertools
+import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,11 @@ def describe_sweep(setup: Setup, specs: Sequence[AgentSpec], budget: int) -> Des
     """All that decides a run's result but its seed."""
     agents, labels = {each.key: _describe(each) for each in specs}, {e.key: e.label for e in specs if e.label}
     return setup.describe() | {"tune": budget, "agents": agents, "labels": labels}
+
+
+def short_digest(asked: Iterable[Description]) -> str:
+    """For a default folder's name. Labels decide no result, so a new label finds the same folder."""
+    return digest(json.dumps([each | {"labels": None} for each in asked]).encode())[:8]
 
 
 def _describe(spec: AgentSpec) -> Description:
