@@ -8,7 +8,7 @@ import numpy as np
 
 from mocrb import Feedback, InputError, Observation, Problem
 from mocrb.choosing import choose, choose_by_rows, count_marked, marked
-from mocrb.kernel import kernel
+from mocrb.kernel import in_place, kernel
 
 FEW = 0.25  # where at most this share of the items is available, only those are scored
 _FLOAT32, _BOOL = np.dtype(np.float32), np.dtype(bool)
@@ -105,6 +105,7 @@ def _flags(values: np.ndarray) -> np.ndarray:
     return values.astype(bool)
 
 
+@in_place
 @kernel
 def _require_valid(slate: np.ndarray, rewards: np.ndarray, revealed: np.ndarray, n_items: int) -> None:
     for k in range(len(slate)):
@@ -117,6 +118,7 @@ def _require_valid(slate: np.ndarray, rewards: np.ndarray, revealed: np.ndarray,
                 raise InputError("aspect_rewards must be zero where not revealed")
 
 
+@in_place
 @kernel
 def _is_finite(values: np.ndarray) -> bool:
     """Whether every value is finite, and small enough that its square is a finite float32."""

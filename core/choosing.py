@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mocrb.kernel import kernel, vector_kernel
+from mocrb.kernel import in_place, kernel, vector_kernel
 
 BLOCK = 64  # each block's highest score is kept, so that a pick reads few items
 LOWEST = -3e38  # an available item's least score; -inf marks the others
@@ -43,6 +43,7 @@ def choose_by_rows(scores: np.ndarray, rows: np.ndarray, available: np.ndarray, 
     return slate
 
 
+@in_place
 @kernel
 def count_marked(flags: np.ndarray) -> int:
     """How many of the bytes are not 0."""
@@ -70,6 +71,7 @@ def marked(flags: np.ndarray) -> np.ndarray:
     return places
 
 
+@in_place
 @kernel
 def filler(slate: np.ndarray, k: int) -> int:
     """The first item that is not among the k placed; for when no available item is left."""
@@ -82,6 +84,7 @@ def filler(slate: np.ndarray, k: int) -> int:
     return k
 
 
+@in_place
 @vector_kernel
 def highest(values: np.ndarray) -> float:
     top = values[0]
@@ -90,6 +93,7 @@ def highest(values: np.ndarray) -> float:
     return top
 
 
+@in_place
 @kernel
 def _mask(scores: np.ndarray, available: np.ndarray, row: np.ndarray) -> bool:
     lowest, excluded, has_nan = np.float32(LOWEST), np.float32(-np.inf), False
@@ -100,6 +104,7 @@ def _mask(scores: np.ndarray, available: np.ndarray, row: np.ndarray) -> bool:
     return has_nan
 
 
+@in_place
 @vector_kernel
 def _block_maxima(row: np.ndarray, maxima: np.ndarray, first: int | np.int64, end: int) -> None:
     for block in range(first, end):

@@ -142,6 +142,15 @@ def vector_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     return cast(Function, _Kernel(function, {"fastmath": _VECTOR_MATH}))
 
 
+def in_place[Function: Callable[..., Any]](marked: Function) -> Function:
+    """For a kernel that makes no array, and calls none that returns one.
+
+    numba then counts no references to its arguments, which makes it quicker both to compile and to call.
+    """
+    cast(_Kernel, marked).options["_nrt"] = False
+    return marked
+
+
 def is_compiled(function: Any) -> bool:
     """Whether a kernel is in memory or in the cache, so that calling it takes no seconds."""
     compiled = function.compiled

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mocrb.envs.draws import CLICKS, EXAMINATIONS, STOPS, uniform, uniforms, visitor
-from mocrb.kernel import kernel
+from mocrb.kernel import in_place, kernel
 
 # A step fills arrays of these two records. numba takes such an array much faster than a named tuple of arrays.
 # What a world knows about one rank of a list. The probabilities are those of a click on an examined item.
@@ -55,6 +55,7 @@ class ClickModel(NamedTuple):
     reveal_all: bool  # whether unclicked items reveal their rewards too
 
 
+@in_place
 @kernel
 def simulate_visits(
     slates: np.ndarray,

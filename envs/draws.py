@@ -8,7 +8,7 @@ from typing import cast
 
 import numpy as np
 
-from mocrb.kernel import kernel
+from mocrb.kernel import in_place, kernel
 
 # The streams of an episode, of which there may be eight. A world may use the last three as it likes.
 # They are NumPy's integers, since numba would compile a kernel anew for each plain one.
@@ -37,6 +37,7 @@ def uniforms(keys: np.ndarray, trials: np.ndarray, stream: int, count: int) -> n
     return drawn
 
 
+@in_place
 @kernel
 def visitor(key: np.uint64, trial: int, cumulative_shares: np.ndarray) -> int:
     """The trial's user, by a binary search in the (U,) running sum of the users' shares of the visits."""

@@ -12,7 +12,7 @@ from mocrb.envs.clicks import ASSESSMENT, TRUTH, ClickModel, EpisodeState, simul
 from mocrb.envs.draws import visitor
 from mocrb.envs.slate_space import SlateSpace
 from mocrb.envs.worlds.base import World
-from mocrb.kernel import kernel
+from mocrb.kernel import in_place, kernel
 from mocrb.storage import Arrays
 
 _INDEX, _BOOL = np.dtype(np.int64), np.dtype(bool)
@@ -174,6 +174,7 @@ def as_slates(action: Any, shape: tuple[int, ...], n_items: int) -> np.ndarray:
     return slates
 
 
+@in_place
 @kernel
 def _all_below(indices: np.ndarray, stop: int) -> bool:
     inside = True

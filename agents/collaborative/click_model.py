@@ -21,7 +21,7 @@ from mocrb import Problem
 from mocrb.agents.collaborative.query import ANONYMOUS, Impressions, Query
 from mocrb.agents.estimators.visits import Visits, place_of
 from mocrb.agents.state.declared import Declared, Saved
-from mocrb.kernel import kernel, vector_kernel
+from mocrb.kernel import in_place, kernel, vector_kernel
 from mocrb.limits import MAX_SLATE_SIZE
 from mocrb.storage import Arrays
 
@@ -172,6 +172,7 @@ def _expected(
     return expected
 
 
+@in_place
 @kernel
 def _revise(
     interests: np.ndarray,
@@ -192,6 +193,7 @@ def _revise(
             interests[j] = revised + 1e-4 * interests[j]
 
 
+@in_place
 @kernel
 def _expose(
     past: np.ndarray,

@@ -7,7 +7,7 @@ import numpy as np
 
 from mocrb import History, Problem
 from mocrb.agents.state.declared import Declared, Saved, padded
-from mocrb.kernel import kernel
+from mocrb.kernel import in_place, kernel
 from mocrb.storage import Arrays
 
 SHARPNESS = 5.0  # of the log-mean-exp
@@ -125,6 +125,7 @@ def _means(pooled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return (sums + 0.5) / (count + 1), (exp_sums + math.exp(SHARPNESS / 2)) / (count + 1)
 
 
+@in_place
 @kernel
 def _count(totals: Totals, items: np.ndarray, liked: np.ndarray, rewards: np.ndarray, sign: float) -> None:
     for row, item in enumerate(items):
@@ -132,6 +133,7 @@ def _count(totals: Totals, items: np.ndarray, liked: np.ndarray, rewards: np.nda
             _add(totals, item, 1.0 * liked[row], rewards[row], sign)
 
 
+@in_place
 @kernel
 def _reveal(
     totals: Totals, prior: MeanPrior, tables: Tables, items: np.ndarray, rewards: np.ndarray, chosen: np.ndarray
@@ -147,6 +149,7 @@ def _reveal(
     return error
 
 
+@in_place
 @kernel
 def _add(totals: Totals, item: int, liked: float, rewards: np.ndarray, sign: float) -> None:
     totals.counts[item] += sign
@@ -156,6 +159,7 @@ def _add(totals: Totals, item: int, liked: float, rewards: np.ndarray, sign: flo
         totals.exp_sums[item, i] += sign * math.exp(SHARPNESS * reward)
 
 
+@in_place
 @kernel
 def _refresh(totals: Totals, prior: MeanPrior, tables: Tables, items: np.ndarray) -> None:
     pseudo_count = prior.pseudo_counts.mean()

@@ -27,7 +27,7 @@ from mocrb.agents.collaborative.features.block import Feature
 from mocrb.agents.collaborative.query import ANONYMOUS, Impressions, Query
 from mocrb.agents.estimators.algebra import dot, logistic32, newton_step, quadratic_form
 from mocrb.agents.state.declared import Declared, Saved
-from mocrb.kernel import kernel, vector_kernel
+from mocrb.kernel import in_place, kernel, vector_kernel
 from mocrb.storage import Arrays
 
 MAX_LOGIT, MAX_STEP = 12.0, 3.0
@@ -200,6 +200,7 @@ def _gated(mean: np.ndarray, gates: np.ndarray, personal: np.ndarray, own: np.nd
     return weights
 
 
+@in_place
 @vector_kernel
 def _optimistic(
     weights: np.ndarray,

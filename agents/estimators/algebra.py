@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from mocrb.kernel import kernel, vector_kernel
+from mocrb.kernel import in_place, kernel, vector_kernel
 
 
+@in_place
 @vector_kernel
 def dot(left: np.ndarray, right: np.ndarray) -> float:
     total = 0.0
@@ -15,6 +16,7 @@ def dot(left: np.ndarray, right: np.ndarray) -> float:
     return total
 
 
+@in_place
 @vector_kernel
 def add_weighted_rows(rows: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
     """out += weights @ rows, over as many columns as `out` has.
@@ -42,6 +44,7 @@ def add_weighted_rows(rows: np.ndarray, weights: np.ndarray, out: np.ndarray) ->
             out[a] += weight * row[a]
 
 
+@in_place
 @vector_kernel
 def weighted_rows(rows: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
     """out = weights @ rows."""
@@ -65,6 +68,7 @@ def quadratic_forms(rows: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> No
             partial[a] = 0
 
 
+@in_place
 @vector_kernel
 def newton_step(
     inverse: np.ndarray, weights: np.ndarray, x: np.ndarray, curvature: float, error: float, scratch: np.ndarray
@@ -111,6 +115,7 @@ def identities(shape: tuple[int, ...], size: int, scale: float = 1.0) -> np.ndar
     return np.broadcast_to(scale * np.eye(size), (*shape, size, size)).copy()
 
 
+@in_place
 @vector_kernel
 def quadratic_form(matrix: np.ndarray, x: np.ndarray) -> float:
     total = 0.0
@@ -138,6 +143,7 @@ def potter_step(theta: np.ndarray, root: np.ndarray, x: np.ndarray, target: floa
     return shrink * error * error
 
 
+@in_place
 @kernel
 def gather(rows: np.ndarray, items: np.ndarray, block: np.ndarray) -> None:
     """Copy the columns `items` to the start of `block`."""

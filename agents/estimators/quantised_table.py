@@ -11,7 +11,7 @@ import numpy as np
 
 from mocrb.agents.estimators.instructions import LANES, sum_lanes
 from mocrb.agents.estimators.ridge_table import Models, aligned_zeros, n_rows, pack
-from mocrb.kernel import kernel, vector_kernel
+from mocrb.kernel import in_place, kernel, vector_kernel
 
 LEVELS = 32_767
 
@@ -88,6 +88,7 @@ def quantised_bounds(
     return scores, errors
 
 
+@in_place
 @kernel
 def _expand(user_parts: np.ndarray, terms: np.ndarray, l1_norms: np.ndarray) -> None:
     """Write each group's z and the products of its entries into `terms`, and the greatest sum of |z| in each lane."""
@@ -104,6 +105,7 @@ def _expand(user_parts: np.ndarray, terms: np.ndarray, l1_norms: np.ndarray) -> 
         l1_norms[lane] = greatest
 
 
+@in_place
 @vector_kernel
 def _transpose(contexts: np.ndarray, x: np.ndarray, l1_norms: np.ndarray) -> None:
     """Write each item's context down its lane of `x`, and the sum of its magnitudes into `l1_norms`."""
@@ -117,6 +119,7 @@ def _transpose(contexts: np.ndarray, x: np.ndarray, l1_norms: np.ndarray) -> Non
             l1_norms[lane] += abs(x[i, lane])
 
 
+@in_place
 @vector_kernel
 def _quantise(entries: np.ndarray) -> np.float32:
     """Round them, in place, to whole numbers of a step. Returns the step."""

@@ -22,7 +22,7 @@ from mocrb.agents.estimators.ridge_table import (
     table_of,
 )
 from mocrb.agents.state.declared import Declared, Saved
-from mocrb.kernel import kernel, vector_kernel
+from mocrb.kernel import in_place, kernel, vector_kernel
 from mocrb.limits import require_memory
 from mocrb.options import Options, option
 from mocrb.storage import Arrays
@@ -108,6 +108,7 @@ class ItemRidge(Declared):
             targets,
             chosen,
             errors,
+            np.empty((2, self.theta.shape[2])),
         )
         return errors
 
@@ -159,6 +160,7 @@ def _mix(weights: np.ndarray, contexts: np.ndarray) -> np.ndarray:
     return mixed
 
 
+@in_place
 @kernel
 def _update(
     models: Models,
@@ -172,10 +174,11 @@ def _update(
     targets: np.ndarray,
     chosen: np.ndarray,
     errors: np.ndarray,
+    room: np.ndarray,
 ) -> int:
-    """Returns how many models have a slot."""
+    """Returns how many models have a slot. `room` is scratch."""
     inverse, theta, slot_of, prior = models.inverse, models.theta, models.slot_of, models.prior
-    z, scratch, n_learned = np.empty(len(prior)), np.empty(len(prior)), 0
+    z, scratch, n_learned = room[0], room[1], 0
     for group in range(len(theta)):
         for k in range(len(slate)):
             errors[k, group] = targets[k, group]

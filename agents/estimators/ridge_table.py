@@ -10,7 +10,7 @@ import numpy as np
 
 from mocrb.agents.estimators.algebra import add_weighted_rows, dot
 from mocrb.agents.estimators.instructions import LINE
-from mocrb.kernel import kernel, vector_kernel
+from mocrb.kernel import in_place, kernel, vector_kernel
 
 TILE = 128  # the width where each item has a context of its own: that many contexts fit in the L1 cache
 
@@ -52,6 +52,7 @@ def blank_columns(n_groups: int, n_items: int, size: int, splits: bool) -> np.nd
     return aligned_zeros((n_groups, -(-n_items // width), n_rows(size), width), np.float32)
 
 
+@in_place
 @kernel
 def pack(models: Models, group: int, item: int, column: np.ndarray) -> None:
     """Copy one model, or its prior, into a column, with its item's length folded into its last entry."""
@@ -65,6 +66,7 @@ def pack(models: Models, group: int, item: int, column: np.ndarray) -> None:
         column[len(triangle) + i] = entries[size * (size - 1) + i] * length * factor
 
 
+@in_place
 @kernel
 def refresh(models: Models, columns: np.ndarray, stale: np.ndarray) -> None:
     """Pack the models at the flat indices `stale` of (G, A)."""
@@ -153,6 +155,7 @@ def score_each(table: Table, contexts: np.ndarray, alpha: float) -> np.ndarray:
     return scores
 
 
+@in_place
 @vector_kernel
 def _sum_tile(tile: np.ndarray, x: np.ndarray, means: np.ndarray, variances: np.ndarray, below: np.ndarray) -> None:
     """Write x' theta into `means` and x' M^-1 x into `variances`, for each column of `x`. `below` is scratch."""

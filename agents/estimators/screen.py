@@ -17,7 +17,7 @@ from mocrb.agents.estimators.ridge import GATHER_COST, ItemRidge
 from mocrb.agents.estimators.ridge_table import Models
 from mocrb.agents.estimators.utility import RankScores, UserUtility, rank_scores
 from mocrb.choosing import BLOCK, count_marked, marked
-from mocrb.kernel import expected_trials, is_compiled, kernel, vector_kernel
+from mocrb.kernel import expected_trials, in_place, is_compiled, kernel, vector_kernel
 
 ROUNDING = 1e-6  # more than float32 arithmetic adds to a score near 1
 # The 16-bit table holds unlearned models too, and each rank leaves a few items to score again. So it is faster only
@@ -158,6 +158,7 @@ def _just_below(score: float, slope: float) -> float:
     return score - ROUNDING * (1 + slope + abs(score))
 
 
+@in_place
 @vector_kernel
 def _nth_highest(values: np.ndarray, count: int) -> np.float32:
     """The `count`th highest of `values`."""

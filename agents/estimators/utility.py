@@ -12,7 +12,7 @@ import numpy as np
 from mocrb import Problem
 from mocrb.agents.estimators.algebra import add_weighted_rows, dot, identities, logistic32, newton_step, quadratic_forms
 from mocrb.agents.state.declared import Declared
-from mocrb.kernel import kernel, vector_kernel
+from mocrb.kernel import in_place, kernel, vector_kernel
 from mocrb.limits import require_memory
 
 
@@ -47,7 +47,8 @@ class Utility(Declared):
         self, user: int, rewards: np.ndarray, regressors: np.ndarray, clicks: np.ndarray, shown: np.ndarray
     ) -> None:
         """Add `rewards` (K, I) to V, and take a Newton step for each rank's beta on `regressors` (K, I)."""
-        _update(self.v_inverse[user], self.h_inverse[user], self.beta[user], rewards, regressors, clicks, shown)
+        beta, scratch = self.beta[user], np.empty(self.beta.shape[2])
+        _update(self.v_inverse[user], self.h_inverse[user], beta, rewards, regressors, clicks, shown, scratch)
 
 
 @vector_kernel
@@ -95,6 +96,7 @@ def rank_scores(estimates: np.ndarray, utility: UserUtility | None) -> RankScore
     return RankScores(scores, rows, math.sqrt(longest) / 4 + gamma)  # g's slope is at most 1/4, and V^-1 <= Id
 
 
+@in_place
 @kernel
 def _update(
     v_inverse: np.ndarray,
@@ -104,8 +106,8 @@ def _update(
     regressors: np.ndarray,
     clicks: np.ndarray,
     shown: np.ndarray,
+    scratch: np.ndarray,
 ) -> None:
-    scratch = np.empty(beta.shape[1])
     for k in range(len(beta)):
         if shown[k]:
             newton_step(v_inverse, beta[k], rewards[k], 1.0, 0.0, scratch)  # with an error of 0, only V changes

@@ -6,7 +6,7 @@ import numpy as np
 
 from mocrb.envs.clicks import UNAVAILABLE, EpisodeState
 from mocrb.envs.worlds.base import World
-from mocrb.kernel import kernel
+from mocrb.kernel import in_place, kernel
 
 
 class Pairs(NamedTuple):
@@ -57,6 +57,7 @@ class PairWorld(World):
         return np.bincount(self.pairs.items, weighted, self.problem.n_items)
 
 
+@in_place
 @kernel
 def _look_up(
     slates: np.ndarray,
@@ -88,6 +89,7 @@ def _look_up(
         assessment[n].relevant = relevant if rank else 0.0  # the subtraction may leave a rounding error
 
 
+@in_place
 @kernel
 def _find(items: np.ndarray, low: int, high: int, item: int) -> int:
     """The position of `item` in `items[low:high]`, or -1."""
@@ -101,6 +103,7 @@ def _find(items: np.ndarray, low: int, high: int, item: int) -> int:
     return -1
 
 
+@in_place
 @kernel
 def _mark_available(available: np.ndarray, users: np.ndarray, start: np.ndarray, excluded: np.ndarray) -> None:
     for n in range(len(available)):
@@ -110,6 +113,7 @@ def _mark_available(available: np.ndarray, users: np.ndarray, start: np.ndarray,
             available[n, excluded[place]] = 0
 
 
+@in_place
 @kernel
 def _withdraw_clicked(
     available: np.ndarray, users: np.ndarray, clicked: np.ndarray, start: np.ndarray, items: np.ndarray

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from mocrb.kernel import kernel
+from mocrb.kernel import in_place, kernel
 
 WIDTH = 5
 HIDDEN = 32
@@ -62,6 +62,7 @@ def _differentiate(layers: list[np.ndarray], pairs: np.ndarray, targets: np.ndar
     out[4] += errors.sum()
 
 
+@in_place
 @kernel
 def _adam(
     weights: np.ndarray, gradient: np.ndarray, mean: np.ndarray, square: np.ndarray, rate: float, correction: float
@@ -75,6 +76,7 @@ def _adam(
         gradient[n] = 0
 
 
+@in_place
 @kernel
 def _shuffle(order: np.ndarray, words: np.ndarray) -> None:
     for n in range(len(words)):

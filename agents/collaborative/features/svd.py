@@ -18,14 +18,14 @@ import numpy as np
 
 from mocrb.agents.collaborative.features.block import Block, Feature
 from mocrb.agents.collaborative.query import Query
+from mocrb.agents.estimators.instructions import LANES, sum_lanes
 from mocrb.agents.estimators.svd import RANK, ROUNDS, singular_vectors
-from mocrb.kernel import vector_kernel
+from mocrb.kernel import kernel, vector_kernel
 
 SPANS = (3.0, 16.0)
 DECAYS = np.exp(-np.arange(RANK) / np.array(SPANS)[:, None]).astype(np.float32)
 FINE = 1  # among the spans
 LEAST_ROUNDS = 2  # of the subspace iteration, however rough the fit
-TILE = 1_024  # items, whose vectors stay in the cache from one pair of features to the next
 
 
 class Svd(Block):
@@ -39,16 +39,14 @@ class Svd(Block):
         self.scales = np.column_stack([self._scales(decay, scored) for decay in DECAYS]).astype(np.float32)
 
     def prepare(self) -> None:
-        self.vector_table, self.scale_table = (
-            each[: self.problem.n_items].T.copy() for each in (self.vectors, self.scales)
-        )
+        self.tiles, self.scale_table = _lay_out(self.vectors, self.scales, np.arange(self.problem.n_items))
 
     def fill(self, query: Query, out: np.ndarray) -> None:
         if not len(query.profile):
             return out.fill(0)
         _similarities(
             self.vectors, self.scales, query.profile, query.weights,
-            self.vector_table, self.scale_table, query.items, query.is_whole, out,
+            self.tiles, self.scale_table, query.items, query.is_whole, out,
         )  # fmt: skip
 
     def _scales(self, decay: np.ndarray, scored_users: Any) -> np.ndarray:
@@ -71,7 +69,7 @@ def _similarities(
     scales: np.ndarray,
     profile: np.ndarray,
     weights: np.ndarray,
-    table: np.ndarray,
+    tiles: np.ndarray,
     scale_table: np.ndarray,
     items: np.ndarray,
     is_whole: bool,
@@ -79,14 +77,10 @@ def _similarities(
 ) -> None:
     """The broad and the fine one, and with four rows the fine one by each column of `weights`.
 
-    The tables are `vectors` and `scales` transposed.
+    `tiles` and `scale_table` are what `_lay_out` gives for all items.
     """
     if not is_whole:
-        table, scale_table = np.empty((RANK, len(items)), np.float32), np.empty((2, len(items)), np.float32)
-        for j, item in enumerate(items):
-            scale_table[0, j], scale_table[1, j] = scales[item, 0], scales[item, 1]
-            for r in range(RANK):
-                table[r, j] = vectors[item, r]
+        tiles, scale_table = _lay_out(vectors, scales, items)
     user = np.zeros((len(out), RANK), np.float32)
     for row in range(len(out)):
         span, size, own = min(row, FINE), 1.0, user[row]
@@ -97,28 +91,23 @@ def _similarities(
                     own[r] += scale * vectors[item, r]
         for r in range(RANK):
             own[r] *= DECAYS[span, r] / math.sqrt(size)
-    for start in range(0, len(items), TILE):
-        tile = slice(start, start + TILE)
-        for row in range(0, len(out), 2):
-            _two_products(user[row], user[row + 1], table, start, out[row, tile], out[row + 1, tile])
+    products = np.empty(LANES, np.float32)
+    for tile in range(len(tiles)):
         for row in range(len(out)):
-            products, item_scales = out[row, tile], scale_table[min(row, FINE), tile]
-            for j in range(len(products)):  # a few huge products must not decide the weight of the rest
-                similarity = products[j] * item_scales[j]
-                products[j] = similarity / (np.float32(1) + np.float32(0.1) * abs(similarity))
+            sum_lanes(tiles[tile], user[row], products)
+            own, item_scales = out[row, tile * LANES :], scale_table[min(row, FINE), tile * LANES :]
+            for lane in range(min(LANES, len(own))):  # a few huge products must not decide the weight of the rest
+                similarity = products[lane] * item_scales[lane]
+                own[lane] = similarity / (np.float32(1) + np.float32(0.1) * abs(similarity))
 
 
-@vector_kernel
-def _two_products(
-    b: np.ndarray, f: np.ndarray, table: np.ndarray, start: int, first: np.ndarray, second: np.ndarray
-) -> None:
-    """first = b @ table and second = f @ table, from the column `start` on."""
-    for j in range(len(first)):
-        first[j] = second[j] = 0
-    for r in range(0, RANK, 4):  # both products and four vectors to a pass, since reading them is what takes the time
-        b0, b1, b2, b3, f0, f1, f2, f3 = b[r], b[r + 1], b[r + 2], b[r + 3], f[r], f[r + 1], f[r + 2], f[r + 3]
-        row0, row1, row2, row3 = table[r, start:], table[r + 1, start:], table[r + 2, start:], table[r + 3, start:]
-        for j in range(len(first)):
-            x0, x1, x2, x3 = row0[j], row1[j], row2[j], row3[j]
-            first[j] += b0 * x0 + b1 * x1 + b2 * x2 + b3 * x3
-            second[j] += f0 * x0 + f1 * x1 + f2 * x2 + f3 * x3
+@kernel
+def _lay_out(vectors: np.ndarray, scales: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The items' vectors as (tiles, RANK, LANES), which are read in one stream, and their (2, n) scales."""
+    tiles = np.zeros((-(-len(items) // LANES), RANK, LANES), np.float32)
+    scale_table = np.empty((2, len(items)), np.float32)
+    for j, item in enumerate(items):
+        scale_table[0, j], scale_table[1, j] = scales[item, 0], scales[item, 1]
+        for r in range(RANK):
+            tiles[j // LANES, r, j % LANES] = vectors[item, r]
+    return tiles, scale_table
