@@ -19,6 +19,7 @@ from mocrb.limits import require_memory
 from mocrb.options import Options, option
 
 REFIT_TASKS, REFIT_SHARE = 200, 0.04  # a refit comes after that many new tasks, or that share of all if it is more
+EXACT_TASKS = 250  # past that many, a user is fitted again more seldom, so that the work per task stays bounded
 
 
 @dataclass(frozen=True)
@@ -155,7 +156,8 @@ class HierarchicalLogit(Logit):
         return self.modes[user] if user in self.log.tasks else self.mean
 
     def _learn(self, user: int, items: np.ndarray, outcomes: np.ndarray) -> None:
-        self._fit_user(self.log.rows, user, np.array(self.log.tasks[user]))
+        if len(tasks := self.log.tasks[user]) % (len(tasks) // EXACT_TASKS + 1) == 0:
+            self._fit_user(self.log.rows, user, np.array(tasks))
         clicked, counts = self.clicked[user], self.click_counts[user]
         counts *= self.settings.fading
         for item in items[outcomes == CLICKED]:

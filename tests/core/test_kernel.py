@@ -8,8 +8,11 @@ import sys
 import cloudpickle
 import numpy as np
 import pytest
+from helpers import play, small_env
+from numba.core.runtime import _nrt_python, rtsys
 
 from mocrb import kernel
+from mocrb.agents import make_agent
 from mocrb.choosing import choose
 
 SOURCE = """
@@ -142,3 +145,14 @@ def test_an_edit_to_what_a_kernel_imports_is_noticed(before, after, gain, start,
 
 def test_a_kernel_is_pickled_by_name():
     assert pickle.loads(cloudpickle.dumps(choose)) is choose
+
+
+@pytest.mark.parametrize("name", ["mou-ucb", "collaborative"])
+def test_kernels_that_count_no_references_leak_no_array(name):
+    play(env := small_env(), agent := make_agent(name, env.unwrapped.problem, 0), 20)
+    _nrt_python.memsys_enable_stats()
+    before = rtsys.get_allocation_stats()
+    play(env, agent, 20)
+    after = rtsys.get_allocation_stats()
+    _nrt_python.memsys_disable_stats()
+    assert after.alloc - before.alloc == after.free - before.free > 0

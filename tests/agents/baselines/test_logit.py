@@ -7,6 +7,7 @@ from scipy.special import softmax
 
 from mocrb import Feedback
 from mocrb.agents import load_agent, make_agent
+from mocrb.agents.baselines import logit
 from mocrb.ratings.sources.simulated_panel import simulate_panel
 
 
@@ -60,3 +61,13 @@ def test_a_loaded_agent_goes_on_as_the_original_on_a_panel(name, tmp_path):
     for each in (agent, loaded):
         obs = play(env, each, 50, seed=1)[1]
     assert np.array_equal(agent.scores(obs), loaded.scores(obs)) and loaded.problem.ranges == agent.problem.ranges
+
+
+def test_the_work_for_a_user_with_many_tasks_grows_linearly(monkeypatch):
+    fitted, fit = [], logit.posterior_mode
+    monkeypatch.setattr(logit, "posterior_mode", lambda *each: fitted.append(len(each[1])) or fit(*each))
+    monkeypatch.setattr(logit, "EXACT_TASKS", 10)
+    env = gym.make(CHOICE_ID, data=simulate_panel(1, 800))
+    tasks = seen_by(agent := make_agent("hierarchical-logit", env.unwrapped.problem, 0, em_steps=1), env, 800)
+    assert sum(fitted) < 20 * 800  # a fit after each task would read 400 times 800
+    assert agent.utility_weights()[0] == pytest.approx(mode(tasks, agent.mean, agent.precision), abs=0.2)
