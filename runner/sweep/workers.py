@@ -26,33 +26,38 @@ Outcomes = Generator[tuple[int, Outcome]]  # with the numbers of their jobs
 
 
 class _Core:
-    """A worker process with a pool to itself, so that its death costs one run."""
+    """A worker process with a pool to itself, so that its death costs one run.
+
+    torch's agents get a second one. loky replaces a worker that grows as much as importing torch makes it, so a single
+    worker would start again and again.
+    """
 
     def __init__(self, threads: int) -> None:
         self.limits = {name: os.environ.get(name, str(threads)) for name in _THREAD_LIMITS}
-        self.pool: Any = None
+        self.pools: dict[bool, Any] = {}  # by whether they are for torch
         self.killed, self.lock = False, threading.Lock()
 
-    def work(self, *arguments: Any) -> Outcome:
+    def work(self, needs_torch: bool, *arguments: Any) -> Outcome:
         from joblib.externals.loky import ProcessPoolExecutor
 
         try:
             with self.lock:
                 if self.killed:
                     return DIED
-                self.pool = self.pool or ProcessPoolExecutor(
-                    1, timeout=IDLE_SECONDS, initializer=start_worker, initargs=(os.getpid(),), env=self.limits
-                )
-                future = self.pool.submit(work, *arguments)
+                if needs_torch not in self.pools:
+                    self.pools[needs_torch] = ProcessPoolExecutor(
+                        1, timeout=IDLE_SECONDS, initializer=start_worker, initargs=(os.getpid(),), env=self.limits
+                    )
+                future = self.pools[needs_torch].submit(work, *arguments)
             return future.result()
         except BrokenExecutor:
-            self.pool = None
+            del self.pools[needs_torch]
             return DIED
 
     def kill(self) -> None:
         with self.lock:
-            self.killed, pool = True, self.pool
-        if pool:
+            self.killed, pools = True, list(self.pools.values())
+        for pool in pools:
             pool.shutdown(kill_workers=True)
 
 
@@ -86,7 +91,7 @@ class Workers:
 
     def _map(self, jobs: Sequence[Job]) -> Generator[tuple[Job, Outcome]]:
         packed = list(map(self._pack, jobs))
-        with closing(self._on_cluster(packed) if self.cluster else self._on_cores(packed)) as outcomes:
+        with closing(self._on_cluster(packed) if self.cluster else self._on_cores(packed, jobs)) as outcomes:
             yield from ((jobs[number], outcome) for number, outcome in outcomes)
 
     def _pack(self, job: Job) -> Packed:
@@ -97,10 +102,10 @@ class Workers:
         rest = (job._replace(live=None) if self.cluster else job)[1:]
         return self.setups[job.setup], cloudpickle.dumps(rest), job.spec.is_own, job.setup.is_own
 
-    def _on_cores(self, packed: list[Packed]) -> Outcomes:
+    def _on_cores(self, packed: list[Packed], jobs: Sequence[Job]) -> Outcomes:
         from joblib import cpu_count
 
-        # A worker that has grown, as by importing torch, is replaced between two jobs. Nothing is lost.
+        # A worker that has grown much is replaced between two jobs. Nothing is lost.
         warnings.filterwarnings("ignore", "A worker stopped while some jobs", module="joblib")
         n_jobs = self.n_jobs or cpu_count()
         cores = _idle_cores.pop(n_jobs, None) or [_Core(max(cpu_count() // n_jobs, 1)) for _ in range(n_jobs)]
@@ -108,17 +113,19 @@ class Workers:
         for core in cores:
             free.put(core)
 
-        def on_a_free_core(job: Packed) -> Outcome:
+        def on_a_free_core(number: int) -> Outcome:
             core = free.get()
             try:
-                return core.work(*job, Path.cwd(), sys.path)
+                return core.work(
+                    getattr(jobs[number].spec.cls, "needs_torch", False), *packed[number], Path.cwd(), sys.path
+                )
             finally:
                 free.put(core)
 
         threads = ThreadPoolExecutor(n_jobs)  # they only wait, so that no core does while a result is stored
         numbers = {}
         try:
-            numbers = {threads.submit(on_a_free_core, job): number for number, job in enumerate(packed)}
+            numbers = {threads.submit(on_a_free_core, number): number for number in range(len(jobs))}
             for future in as_completed(numbers):
                 yield numbers.pop(future), future.result()
         finally:

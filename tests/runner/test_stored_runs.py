@@ -19,7 +19,10 @@ from runner_helpers import agents_results, contents, edit_json, go
 from mocrb.agents import load_agent
 from mocrb.runner import load_record, metrics
 from mocrb.runner.cli import train
+from mocrb.runner.comparison import SweepOptions
 from mocrb.runner.provenance import describe_env
+from mocrb.runner.suite.playing import play
+from mocrb.runner.suite.tasks import Suite, Task
 from mocrb.storage import FORMAT_VERSION
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -80,6 +83,19 @@ def test_a_stored_run_on_a_panel_or_with_guests_opens_and_resumes(stored, tmp_pa
     assert metrics(resumed) == pytest.approx(metrics(finished), nan_ok=True)
 
 
+def suite_of_one_task(folder):
+    task = Task("tiny", {"env": LINEAR_ID, "n_users": 4, "n_items": 8, "slate_size": 2, "trials": 50}, "ctr", "")
+    return Suite(1, 2, (task,), folder / "unused.json")
+
+
+@pytest.mark.parametrize("stored", sorted(STORED.glob("*/suite")), ids=lambda path: path.parent.name)
+def test_a_stored_suite_opens_and_takes_another_agent(stored, tmp_path, no_figures):
+    folder = copy_for_this_machine(stored, tmp_path / "suite", "tiny/sweep.json")
+    then = agents_results(folder / "tiny")["ctr"].tolist()
+    played = play(suite_of_one_task(folder), ["mou-ucb", "random"], SweepOptions(out=folder, jobs=1, progress=False))
+    assert played.agents["mou-ucb"] == {"tiny": pytest.approx(then)} and len(played.agents["random"]["tiny"]) == 2
+
+
 def store_worlds(folder):
     rng = np.random.default_rng(0)
     offers = pd.DataFrame(itertools.product(range(6), range(10), "abc"), columns=["user", "task", "item"])
@@ -109,10 +125,15 @@ def store_run(flags, folder):
         train.main([*flags.split(), "--out", str(folder / "stopped"), "--checkpoint-seconds", "0"])
 
 
+def store_suite(folder):
+    play(suite_of_one_task(folder), ["mou-ucb"], SweepOptions(out=folder / "suite"))
+
+
 def store(folder):
     go(f"{SWEEP} --seeds 2", folder / "sweep")
     store_run(TINY, folder)
     store_worlds(folder)
+    store_suite(folder)
     for path in [
         path for pattern in ("events.*", ".lock", "*.png", "*.pdf", "*.tex") for path in folder.rglob(pattern)
     ]:

@@ -62,3 +62,16 @@ def test_the_death_of_a_worker_costs_one_run():
     with Workers(1) as workers, workers.map([job.Job(setup, spec, Deadly()), job.Job(setup, spec, 0)]) as done:
         died, finished = (outcome for _, outcome in done)
     assert died == job.DIED and finished.length == 300
+
+
+def test_agents_with_and_without_torch_each_keep_one_worker():
+    class ProcessId:
+        """As a seed, it fails the run with the worker's id."""
+
+        def __reduce__(self):
+            return exec, ("import os; raise SystemExit(os.getpid())",)
+
+    setup, specs = Setup(small_env(LINEAR_ID)), [AgentSpec.parse(name) for name in ("random", "ppo")]
+    with Workers(1) as workers, workers.map([job.Job(setup, spec, ProcessId()) for spec in specs * 2]) as done:
+        ids = {(each.spec.key, outcome.message) for each, outcome in done}
+    assert len(ids) == len({message for _, message in ids}) == 2
