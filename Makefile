@@ -9,9 +9,9 @@ run: .venv/installed
 	$(BIN)/python evaluate.py --env ChoiceRanking-v0 TripAdvisorRanking-v0 TradeoffRanking-v0 RetentionRanking-v0 \
 		--agents collaborative user-logistic pooled-logit popularity mou-ucb ranked-linucb random --trials 3000 --seeds 3
 
-# The two workers would otherwise each start a thread for every core.
+# Otherwise both workers would start a thread for every core, and each process of a test might compile the source.
 test: lint types
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
+	OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import google_crc32c
 import numpy as np
 
 from mocrb.runner.measures import Tally
@@ -39,19 +40,25 @@ def assignments(settings: Mapping[str, Any]) -> str:
     return ", ".join(f"{name}={value}" for name, value in settings.items())
 
 
+def _with_checksum(data: bytes) -> bytes:
+    """As in a TFRecord. TensorBoard's own writer computes it in Python, which is much of a short run's time."""
+    crc = google_crc32c.value(data)
+    return data + (((crc >> 15 | crc << 17) + 0xA282EAD8) % 2**32).to_bytes(4, "little")
+
+
 class EventFile:
     def __init__(self, folder: Path, rewrites: bool = False) -> None:
         """In a file that `rewrites`, a tag's points take the place of its earlier ones from their step on."""
         from tensorboard.compat.proto.event_pb2 import Event
-        from tensorboard.summary.writer.record_writer import RecordWriter
 
         folder.mkdir(parents=True, exist_ok=True)
         self.event, self.described = Event, set[str]()
-        self.writer = RecordWriter((folder / f"events.out.tfevents.{time.time_ns()}.mocrb").open("xb"))
+        self.file = (folder / f"events.out.tfevents.{time.time_ns()}.mocrb").open("xb")
         self.write(file_version="brain.Event:1" if rewrites else "brain.Event:2")
 
     def write(self, **fields: Any) -> None:
-        self.writer.write(self.event(**{"wall_time": time.time()} | fields).SerializeToString())
+        event = self.event(**{"wall_time": time.time()} | fields).SerializeToString()
+        self.file.write(_with_checksum(len(event).to_bytes(8, "little")) + _with_checksum(event))
 
     def summary(self, values: Mapping[str, float], about: Mapping[str, str] | None = None) -> Any:
         """A tag's description from `about` goes with its first point."""
@@ -88,10 +95,10 @@ class EventFile:
         self.flush()
 
     def flush(self) -> None:
-        self.writer.flush()
+        self.file.flush()
 
     def close(self) -> None:
-        self.writer.close()
+        self.file.close()
 
 
 class TensorBoardLog(EventFile):

@@ -10,6 +10,7 @@ import numpy as np
 
 from mocrb import InputError
 from mocrb.limits import require_memory
+from mocrb.threads import one_blas_thread
 
 MAX_SIZE = 25_000  # of a dense matrix's side: the time grows with its cube, to some ten minutes here
 _CHUNK = 512  # rows at a time, which keeps temporary arrays small
@@ -54,11 +55,10 @@ def inverse_gram(interactions: Any, penalty: float, items: np.ndarray) -> np.nda
 def with_users(inverse: np.ndarray, rows: Any) -> np.ndarray:
     """P once the sparse `rows` have joined X (Woodbury's identity): cheap where they are few."""
     from scipy.linalg import cholesky, solve_triangular
-    from threadpoolctl import threadpool_limits
 
     rows = rows[np.diff(rows.indptr) > 0].astype(np.float32)
     reach = rows @ inverse
-    with threadpool_limits(1):
+    with one_blas_thread():
         root = cholesky(rows @ reach.T + np.eye(len(reach), dtype=np.float32), lower=True)
         whitened = solve_triangular(root, reach, lower=True)
         change = whitened.T @ whitened
@@ -75,7 +75,6 @@ def to_weights(inverse: np.ndarray) -> np.ndarray:
 def _inverse(rows: Any, penalty: float) -> np.ndarray:
     """(rows rows' + penalty * Id)^-1"""
     from scipy.linalg.lapack import spotrf, spotri
-    from threadpoolctl import threadpool_limits
 
     size, columns = rows.shape[0], rows.T.tocsr()
     gram = np.empty((size, size), np.float32)
@@ -84,7 +83,7 @@ def _inverse(rows: Any, penalty: float) -> np.ndarray:
     for start in range(0, size, _CHUNK):
         (rows[start : start + _CHUNK] @ columns).toarray(out=gram[start : start + _CHUNK])
     gram[np.diag_indices(size)] += np.float32(penalty)
-    with threadpool_limits(1):
+    with one_blas_thread():
         root, failed = spotrf(gram.T, overwrite_a=True, clean=False)
         if failed:
             raise InputError(f"ease's penalty of {penalty} is too small for this table")

@@ -10,6 +10,7 @@ import numpy as np
 
 from mocrb.agents.estimators.instructions import prefetch
 from mocrb.kernel import kernel
+from mocrb.threads import one_blas_thread
 
 RANK = 24
 ROUNDS = 10  # of four multiplications each
@@ -22,8 +23,6 @@ def singular_vectors(graph: Any, rounds: int = ROUNDS) -> np.ndarray:
     A fixed number of subspace iterations keeps the time linear in the edges. Lanczos slows down on the flat
     spectrum of a large sparse graph, to settle an order among the later vectors that does not matter here.
     """
-    from threadpoolctl import threadpool_limits
-
     user_degrees, item_degrees = graph.sum(axis=1), graph.sum(axis=0)
     # In a small graph, the later vectors only echo single nodes.
     kept = min(RANK + 1, *(int(np.count_nonzero(each)) // 3 for each in (user_degrees, item_degrees)))
@@ -35,7 +34,7 @@ def singular_vectors(graph: Any, rounds: int = ROUNDS) -> np.ndarray:
     matrix = (graph * item_scale / np.sqrt(user_degrees + 5)[:, None]).tocsr().astype(np.float32)
     basis = np.random.default_rng(0).normal(size=(graph.shape[1], kept + 7)).astype(np.float32)
     starts, columns = matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32)
-    with threadpool_limits(1):  # the same sums on any number of cores
+    with one_blas_thread():
         for _ in range(rounds):
             for _ in range(4):
                 basis = _times_gram(starts, columns, matrix.data, basis)

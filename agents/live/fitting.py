@@ -14,16 +14,15 @@ from mocrb.ratings.features import contexts
 from mocrb.ratings.features.dataset import rows_of
 from mocrb.ratings.split import Split
 from mocrb.ratings.table import Attributes
+from mocrb.threads import one_blas_thread
 
 PAGE_LENGTH = 10  # unless `rank` is told another
 
 
 def fit_agent(ratings: Ratings) -> Collaborative:
-    from threadpoolctl import threadpool_limits
-
     problem = whole_problem(ratings)
     agent = Collaborative(problem, seed=0, extended=True, dated=bool(cutoffs(problem.history)))
-    with threadpool_limits(1):  # the same sums on any number of cores, and small products are quicker so
+    with one_blas_thread():
         calibrate(agent.model)
     agent.model.fit()  # no visitor should wait for that
     return agent

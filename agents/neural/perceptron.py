@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from mocrb.agents.neural.network import Network, linear
-from mocrb.torch_threads import one_torch_thread
+from mocrb.threads import one_torch_thread
 
 
 class Perceptron(Network):

@@ -18,7 +18,7 @@ from stable_baselines3.common.type_aliases import RolloutBufferSamples, Schedule
 from torch import nn
 
 from mocrb.agents.neural.network import Network, linear
-from mocrb.torch_threads import one_torch_thread
+from mocrb.threads import one_torch_thread
 
 HIDDEN, FACTORS = 64, 16
 BIAS = 10  # the few weights of what all users like learn this much faster than the towers

@@ -17,7 +17,7 @@ from mocrb.agents.neural.visit_sequence import click_values
 from mocrb.agents.state.declared import Saved
 from mocrb.limits import require_memory
 from mocrb.options import Options, option
-from mocrb.torch_threads import one_torch_thread
+from mocrb.threads import one_torch_thread
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from mocrb.assortment import best_assortment
 from mocrb.choosing import marked
 from mocrb.item_features import RatingTotals, other_features, rating_features
 from mocrb.options import Options, option
-from mocrb.torch_threads import one_torch_thread
+from mocrb.threads import one_torch_thread
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ import math
 import numpy as np
 
 from mocrb.kernel import in_place, kernel
+from mocrb.threads import one_blas_thread
 
 WIDTH = 5
 HIDDEN = 32
@@ -23,8 +24,6 @@ MAX_STEPS_PER_EPOCH = 1_000  # larger tables take larger batches, so that time g
 
 def train(pairs: np.ndarray, overall: np.ndarray, n_ids: int) -> np.ndarray:
     """(n_ids, WIDTH) embeddings, from which a network predicts the (n,) ratings of the (n, 2) pairs of ids."""
-    from threadpoolctl import threadpool_limits
-
     rng = np.random.RandomState(0)  # the Mersenne Twister, as in torch
     _normal(rng, n_ids * WIDTH)  # torch's default initialisation, which the next line replaces
     start = [START_SPREAD * _normal(rng, n_ids * WIDTH)]
@@ -36,7 +35,7 @@ def train(pairs: np.ndarray, overall: np.ndarray, n_ids: int) -> np.ndarray:
     if len(overall):
         targets = ((overall - overall.mean()) / (overall.std() or 1.0)).astype(np.float32)
         batch_size = max(BATCH_SIZE, math.ceil(len(targets) / MAX_STEPS_PER_EPOCH))
-        with threadpool_limits(1):  # the same sums on any number of cores
+        with one_blas_thread():
             for _ in range(EPOCHS):
                 order = np.arange(len(targets))
                 _shuffle(order, _random_bits(rng, len(order) - 1))

@@ -26,10 +26,12 @@ def test_two_workers_serve_one_folder(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
 
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
     def post(path, **body):
         headers, data = {"content-type": "application/json"}, None if path == "health" else json.dumps(body).encode()
         request = urllib.request.Request(f"http://127.0.0.1:{port}/{path}", data, headers)
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=120) as answer:
+        with opener.open(request, timeout=120) as answer:
             return json.loads(answer.read() or "null")
 
     def visit(user):

@@ -46,7 +46,7 @@ def test_an_open_tensorboard_shows_the_mean_so_far_after_every_run(tmp_path, no_
 def test_a_long_run_shows_itself_before_it_ends(tmp_path, monkeypatch):
     seen = []
     monkeypatch.setattr(job, "LIVE_SECONDS", -1)
-    monkeypatch.setattr(job.EventFile, "flush", lambda file: (file.writer.flush(), seen.append(curves(tmp_path / "a"))))
+    monkeypatch.setattr(job.EventFile, "flush", lambda file: (file.file.flush(), seen.append(curves(tmp_path / "a"))))
     rest = AgentSpec.parse("random"), 0, job.Live(tmp_path / "a", {"ctr": "agents/ctr"})
     record = job._play(pickle.dumps(Setup(small_env(LINEAR_ID))), pickle.dumps(rest))
     assert seen[8]["agents/ctr"][-1] == (60, pytest.approx(record.clicks[:60].mean())) and not (tmp_path / "a").exists()
