@@ -28,9 +28,18 @@ def side_by_side(name: str, results: pd.DataFrame, metric: str, digits: int) -> 
 
 
 def against_the_best(values: pd.DataFrame, metric: str) -> str:
-    others = values.drop(columns=["collaborative", *REFERENCES]).mean()
+    others = values.drop(columns=["collaborative", *REFERENCES], errors="ignore").mean()
     best = others.idxmin() if metric == "regret" else others.idxmax()
     return f"{Estimate.of(values['collaborative'] / values[best]).text(2)} ({best})"
+
+
+def changes(results: pd.DataFrame) -> None:
+    """Each ablation's CTR beside the whole agent's, seed by seed."""
+    settings = by_setting(results, "ctr")
+    percents = [100 * (each.div(each["collaborative"], axis=0) - 1) for each in settings.values()]
+    variants = [each for each in results["agent"].unique() if each not in ("collaborative", *REFERENCES)]
+    rows = ([name, *(Estimate.of(each[name]).text(1) for each in percents)] for name in variants)
+    table("ablations: the change of CTR, %", ["", *settings], rows)
 
 
 if __name__ == "__main__":
@@ -39,6 +48,8 @@ if __name__ == "__main__":
         if "choices" in name or "retention" in name:  # these have other metrics, and commands of their own
             continue
         side_by_side(name, results, "ctr", 4)
+        if name == "ablations":
+            changes(results)
         if name in ("replay", "suite/replay", "list-lengths") or name.startswith("mou-ucb"):
             side_by_side(name, results, "p_at_1", 3)
             side_by_side(name, results, "mrr", 3)
