@@ -62,7 +62,8 @@ def tradeoff() -> None:
 def tradeoff_variants() -> None:
     agents = OURS | among(tuned("tradeoff"), "user-logistic", "mou-ucb-centred")
     variants = {"beers": BEERS, "chebyshev": {"utility": "chebyshev"}, "drift": {"drift": "slow"}}
-    for name, options in (variants | {"delay": {"delay": 500}}).items():
+    variants |= {"delay": {"delay": 500}, "beers-delay": BEERS | {"delay": 500}}
+    for name, options in variants.items():
         sweep(f"tradeoff-{name}", agents, **TRADEOFF | options)
 
 
