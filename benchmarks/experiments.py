@@ -99,7 +99,7 @@ def ablations() -> None:
     agents = OURS | {"without history": "benchmarks.experiments:WithoutHistory"}
     agents |= {"random stars": "benchmarks.experiments:WithRandomStars"}
     agents |= {e: f"collaborative,{e}" for e in (*(f"without={part}" for part in parts()), "exploration=0")}
-    sweep("ablations", agents, 10, env=["TripAdvisorRanking-v0", "TradeoffRanking-v0"], data="tripadvisor")
+    sweep("ablations", agents, env=["TripAdvisorRanking-v0", "TradeoffRanking-v0"], data="tripadvisor")
 
 
 if __name__ == "__main__":
