@@ -15,7 +15,7 @@ from benchmarks.peers import FOR_TRADEOFFS
 from benchmarks.tuning import COLLABORATIVE_FILTERS, PAPER, REPLAY, SEARCHES, TABLES, TRADEOFF, VOWPAL_WABBIT, tuned
 from mocrb import Feedback, Observation, Problem
 from mocrb.agents.collaborative.agent import Collaborative
-from mocrb.agents.collaborative.model import parts
+from mocrb.agents.collaborative.model import BLOCKS, parts
 from mocrb.runner import compare
 from mocrb.runner.provenance import code_digest
 
@@ -98,7 +98,10 @@ def linear() -> None:
 def ablations() -> None:
     agents = OURS | {"without history": "benchmarks.experiments:WithoutHistory"}
     agents |= {"random stars": "benchmarks.experiments:WithRandomStars"}
-    agents |= {e: f"collaborative,{e}" for e in (*(f"without={part}" for part in parts()), "exploration=0")}
+    in_use = {each.part for each in BLOCKS if not each.needs}
+    idle = {each.part for each in BLOCKS} - in_use | {"contexts"}  # they need `Ranker.fit`, or attributes
+    changes = [*(f"without={part}" for part in parts() if part not in idle), "exploration=0"]
+    agents |= {each: f"collaborative,{each}" for each in changes}
     sweep("ablations", agents, env=["TripAdvisorRanking-v0", "TradeoffRanking-v0"], data="tripadvisor")
 
 
