@@ -138,13 +138,13 @@ def test_each_rank_takes_the_references_best_remaining_item(name):
         obs = next_obs
 
 
-def test_scores_match_after_100_000_updates_with_constant_and_collinear_columns():
-    """The LinUCBs have the same ridge regressions."""
+@pytest.mark.parametrize("name", ["mou-ucb", "linucb"])
+def test_scores_match_after_100_000_updates_with_constant_and_collinear_columns(name):
     rng = np.random.default_rng(0)
     problem = random_problem(rng, n_users=6, n_items=3, slate_size=1, widths=(6, 4))
     for context in (problem.user_context, problem.item_context):
         context[..., 0], context[..., 1], context[..., 2] = 0.2, 0, 2 * context[..., 3]
-    agent, dense = pair("mou-ucb", problem)
+    agent, dense = pair(name, problem)
     trials = [random_trial(rng, problem) for _ in range(500)]
     for number in rng.integers(500, size=100_000):
         agent.update(*trials[number])
